@@ -11,7 +11,9 @@ from agentnet.agent.scope import Scope
 from agentnet.agent.symbolic.graph import Untraceable
 from agentnet.agent.trace.tracer import Trace, trace
 from agentnet.engine.kernels import generated
-from agentnet.engine.part import Part, Stage
+from agentnet.engine.part import Part, Phase, Stage
+
+_SEE_ALL_AGENTS = (Phase.ACT, Phase.ANSWER, Phase.TRANSIT)
 
 
 @dataclass
@@ -83,5 +85,6 @@ def _kernel(owner: str, call: Call, traced: Trace) -> Part:
     kernel = emit(call.function, call.over, traced.tree, traced.graph, call.blamed)
     own = {name: f"{owner}:{call.function}:{name}" for name in kernel.own}
     names = {parameter: own.get(array, array) for parameter, array in kernel.names.items()}
-    stage = Stage(call.phase, generated(kernel.source, call.function), names, owner, kernel.written)
+    function, rowwise = generated(kernel.source, call.function), call.phase not in _SEE_ALL_AGENTS
+    stage = Stage(call.phase, function, names, owner, kernel.written, rowwise)
     return Part([stage], shared={own[name]: value for name, value in kernel.own.items()})

@@ -114,7 +114,7 @@ class Ingredients:
         if not reads and (_minimises(setting) or (samples and stateless)):
             part.stages = [stage for stage in part.stages if stage.phase != Phase.DIRECTION]
         if counts and (reads or samples):
-            part.stages.append(Stage(Phase.DIRECTION, count_gradients))
+            part.stages.append(Stage(Phase.DIRECTION, count_gradients, rowwise=True))
         part += rule.part
         if self.method.step is None and (
             self._reads("alpha", rule.part) or any("alpha" in it.arrays for it in part.stages)

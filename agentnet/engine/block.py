@@ -16,6 +16,9 @@ from agentnet.engine.program import Job
 from agentnet.engine.stages import BoundStages
 from agentnet.errors import AgentError
 
+# Bytes. Beyond them, a block gains by running in tiles.
+FITS_THE_CACHE = 1 << 23
+
 
 class Block:
     """Named arrays with a row for each agent or incoming edge, and the stages bound to them.
@@ -36,6 +39,16 @@ class Block:
         self.send = self.phases(Phase.ANSWER if self.counter else Phase.BEGIN, Phase.POST)
         self.receive = self.phases(Phase.RECEIVE, Phase.CHECK)
         self._whole = self.phases(Phase.BEGIN, Phase.CHECK)
+        # Fewer rounds than this to a call of `advance` would each take longer.
+        self.rounds_at_once = 1
+        size = sum(it.nbytes for it in self.arrays.values() if isinstance(it, np.ndarray))
+        if job["rowwise"] and size > FITS_THE_CACHE and not plain:
+            from agentnet.engine.tiles import Tiles
+
+            halves = (Phase.BEGIN, Phase.POST), (Phase.RECEIVE, Phase.CHECK)
+            tiles = Tiles(self.arrays, size, *(bound.between(*half) for half in halves))
+            if tiles.rounds > 1:
+                self._whole, self.rounds_at_once = tiles.run, tiles.rounds
 
     def advance(self, start: int, stop: int, exchange: Callable[[], None] | None = None) -> int:
         """Run rounds start..stop-1, and return the number completed: fewer only on divergence.

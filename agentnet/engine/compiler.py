@@ -123,10 +123,10 @@ def _call_signature(_context: Any, _function: Any, _packed: Any, _k: Any) -> Any
 call_kernel = intrinsic(_call_signature)
 
 
-def _drive(table: Ints, halt: Ints, start: int, stop: int) -> int:
+def _drive(kernels: Ints, halt: Ints, start: int, stop: int) -> int:
     for k in range(start, stop):
-        for at in range(0, len(table), 2):
-            call_kernel(table[at], table[at + 1], k)
+        for at in range(0, len(kernels), 2):
+            call_kernel(kernels[at], kernels[at + 1], k)
         if halt[0]:
             return k + 1
     return 0
@@ -148,5 +148,9 @@ def chain(bound: Sequence[BoundKernel], halt: Ints) -> Callable[[int, int], int]
 
     It returns 0, or the number of rounds completed if a kernel set `halt[0]` to stop it.
     """
-    table = [word for kernel in bound for word in (kernel.address, kernel.packed.ctypes.data)]
-    return partial(driver(), np.array(table, np.int64), halt)
+    return partial(driver(), table(bound), halt)
+
+
+def table(bound: Sequence[BoundKernel]) -> Ints:
+    """The first two arguments of `call_kernel`, for one kernel after another."""
+    return np.array([(it.address, it.packed.ctypes.data) for it in bound], np.int64).reshape(-1)

@@ -49,6 +49,9 @@ class Stage:
     owner: str = ""
     # What a generated kernel writes. A hand-written stage says only whether it writes `edge_on`.
     writes: frozenset[str] = frozenset()
+    # Whether it is a kernel that keeps nothing for the block as a whole, and knows other agents
+    # only by their messages. Agents of one block can then be in different rounds: see `tiles`.
+    rowwise: bool = False
 
     @property
     def arrays(self) -> set[str]:

@@ -73,7 +73,7 @@ class Program:
         return total
 
     def stages(self, *, exchanges: bool) -> list[Stage]:
-        ours = [Stage(Phase.CHECK, board.check_finite)]
+        ours = [Stage(Phase.CHECK, board.check_finite, rowwise=True)]
         if exchanges:
             ours += [Stage(Phase.POST, board.pack), Stage(Phase.RECEIVE, board.unpack)]
             ours += [Stage(Phase.POST, board.blank_silent)] * self.silences
@@ -91,6 +91,7 @@ class Program:
         edges = int(self.edge_start[count])
         sample = replace(
             self.part,
+            stages=[replace(it, rowwise=False) for it in self.part.stages],
             per_agent={name: _head(it, count) for name, it in self.part.per_agent.items()},
             per_edge={name: _head(it, edges) for name, it in self.part.per_edge.items()},
         )
@@ -126,10 +127,14 @@ class Program:
         counter = self._counter(self.node.takes, self.node.gives) if self.node else {}
         boards = boards or [[index] for index in range(len(blocks))]
         routes, state = _Routes(self, blocks, boards), self.upgrade(state) if state else {}
-        stages = [stage.by_name() for stage in self.stages(exchanges=len(blocks) > 1)]
+        stages = self.stages(exchanges=len(blocks) > 1)
+        common = {
+            "stages": [stage.by_name() for stage in stages],
+            "rowwise": not counter and all(stage.rowwise for stage in stages),
+        }
         for members in boards:
             for index, job in self._board_jobs(blocks, members, routes, state):
-                yield index, job | {"stages": stages} | counter
+                yield index, job | common | counter
 
     def node_job(self, state: dict[str, Any] | None = None) -> Job:
         """The node as a block of its own, with a row for every agent and no edges."""
@@ -143,7 +148,7 @@ class Program:
         kept = {name: it for name, it in self.upgrade(state or {}).items() if name in names}
         ((_, job),) = alone.jobs([np.arange(self.agents)], state=kept)
         stages = [it.by_name() for it in sorted(part.stages, key=lambda stage: stage.phase)]
-        return job | {"stages": stages} | self._counter(node.gives, node.takes)
+        return job | {"stages": stages, "rowwise": False} | self._counter(node.gives, node.takes)
 
     def _counter(self, sends: list[str], hears: list[str]) -> Job:
         assert self.node

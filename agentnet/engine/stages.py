@@ -48,10 +48,12 @@ class BoundStages:
     def stages(self) -> list[Any]:
         return [stage for _, stage in self._stages]
 
+    def between(self, first: Phase, last: Phase) -> list[Any]:
+        return [stage for phase, stage in self._stages if first <= phase <= last]
+
     def phases(self, first: Phase, last: Phase) -> Runner:
-        chosen = [stage for phase, stage in self._stages if first <= phase <= last]
         runners: list[Runner] = []
-        for interpreted, stages in itertools.groupby(chosen, callable):
+        for interpreted, stages in itertools.groupby(self.between(first, last), callable):
             if interpreted:
                 runners += [partial(_run_python, stage, self._halt) for stage in stages]
             else:

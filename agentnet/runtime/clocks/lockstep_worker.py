@@ -80,7 +80,7 @@ class LockstepWorker:
     def _run(self, advance: Advance) -> None:
         block, checkpoint_every = self._block, self._timing.checkpoint_every
         periods = [STREAM_CHUNK, *filter(None, [checkpoint_every])]
-        k, stretch = self._round, 1
+        k, stretch = self._round, block.rounds_at_once
         if k == 0:
             self._record()
         while k < self._end:
@@ -94,9 +94,8 @@ class LockstepWorker:
             k = self._round = k + done
             if block.diverged is not None:
                 raise RunStopped.diverged(block.diverged, k - 1)
-            stretch = max(
-                1, min(4 * stretch, STREAM_CHUNK, int(done * _STRETCH_SECONDS / (now - began)))
-            )
+            stretch = min(4 * stretch, STREAM_CHUNK, int(done * _STRETCH_SECONDS / (now - began)))
+            stretch = max(stretch // block.rounds_at_once, 1) * block.rounds_at_once
             if k == next_record:
                 self._record()
             if checkpoint_every and k % checkpoint_every == 0 and k < self._end:
