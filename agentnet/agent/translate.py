@@ -8,8 +8,8 @@ from agentnet.agent.emit.kernel import emit
 from agentnet.agent.interpret import Interpreter
 from agentnet.agent.routine import Call, Routines
 from agentnet.agent.scope import Scope
-from agentnet.agent.symbolic.graph import Untraceable
-from agentnet.agent.trace.tracer import Trace, trace
+from agentnet.agent.symbolic.graph import Trace, Untraceable
+from agentnet.agent.trace.tracer import trace
 from agentnet.engine.kernels import generated
 from agentnet.engine.part import Part, Phase, Stage
 
@@ -82,7 +82,7 @@ class Translator:
 
 
 def _kernel(owner: str, call: Call, traced: Trace) -> Part:
-    kernel = emit(call.function, call.over, traced.tree, traced.graph, call.blamed)
+    kernel = emit(call.function, call.over, traced, call.blamed)
     own = {name: f"{owner}:{call.function}:{name}" for name in kernel.own}
     names = {parameter: own.get(array, array) for parameter, array in kernel.names.items()}
     function, rowwise = generated(kernel.source, call.function), call.phase not in _SEE_ALL_AGENTS

@@ -9,6 +9,7 @@ from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
+from agentnet.agent.trace.vetting import vetting
 from agentnet.codec import encode
 from agentnet.config.load import ConfigSource, load, with_key
 from agentnet.config.plan import Plan
@@ -45,8 +46,11 @@ class Case:
     wall_clock: bool
     processes: int | None
     interpret: bool
-    # What the trial of the user's code remarked.
+    # What the trial of the user's code remarked, and whether all of it became kernels.
     remarks: list[str]
+    compiled: bool
+    # Digests of those traces of it that need no watching again.
+    vetted: list[str]
     memory: int
     # Why no other process can run it, if so.
     unsendable: str
@@ -76,6 +80,8 @@ class Job:
             "processes": case.processes,
             "interpret": case.interpret,
             "remarks": case.remarks,
+            "compiled": case.compiled,
+            "vetted": case.vetted,
         }
 
     def place(self, out: Path) -> dict[str, Any]:
@@ -159,7 +165,8 @@ def _jobs(
     try:
         changes = (combination.overrides | first_seed).items()
         config = reduce(lambda changed, item: with_key(changed, *item), changes, config)
-        plan = read(config)
+        with vetting() as traces:
+            plan = read(config)
         noted = len(plan.notes)
         try_code(plan)
         if processes is None and not plan.experiment.clock.wall:
@@ -185,6 +192,8 @@ def _jobs(
         processes,
         interpret,
         plan.notes[noted:],
+        all(plan.compiled.values()),
+        traces.passed,
         plan.memory,
         f"{homeless.name} {homeless.unsendable}" if homeless else "",
     )

@@ -13,8 +13,10 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from agentnet.agent.trace.vetting import vetting
 from agentnet.codec import decode, encode
 from agentnet.config.load import load
+from agentnet.config.trial import try_code
 from agentnet.errors import InputError, RunStopped
 from agentnet.results.checkpoint import CHECKPOINT
 from agentnet.results.folder import RunFolder
@@ -41,15 +43,21 @@ def _perform(order: dict[str, Any], place: dict[str, Any], watch: Callable[[], N
     out = Path(place["out"])
     instead = {name: Path(path) for name, path in place["instead"].items()}
     try:
-        plan = load(
-            order["config"],
-            folder=Path(place["base"]),
-            instead=instead,
-            format=order["format"],
-            code=order["code"],
-            before_code=watch,
-            interpret=order["interpret"],
-        )
+        with vetting(order["vetted"]):
+            plan = load(
+                order["config"],
+                folder=Path(place["base"]),
+                instead=instead,
+                format=order["format"],
+                code=order["code"],
+                before_code=watch,
+                interpret=order["interpret"],
+            )
+        # Kernels were tried with the first seed. Interpreted code needs what its own trial finds.
+        if (order["compiled"] and all(plan.compiled.values())) or not plan.user_code:
+            plan.notes += order["remarks"]
+        else:
+            try_code(plan)
         plan.data_files = order["data_files"]
         changed = [
             it for it, digest in plan.hashes.items() if digest not in order["hashes"].values()
@@ -57,7 +65,6 @@ def _perform(order: dict[str, Any], place: dict[str, Any], watch: Callable[[], N
         for name in changed + changed_files(plan.data_files):
             raise InputError(f"{name} changed while the sweep was running")
         plan.name = order["name"]
-        plan.notes += order["remarks"]
         options = Options(order["processes"])
         if out.exists():
             _require_abandoned(out)

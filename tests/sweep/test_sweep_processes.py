@@ -194,7 +194,9 @@ def test_a_cluster_without_workers_is_given_up(source):
 def test_a_worker_that_nobody_uses_or_closes_ends(monkeypatch):
     monkeypatch.setattr(workers, "_SECONDS_IDLE", 0.1)
     before = set(psutil.Process().children())
-    order = encode({"config": {}, "hashes": {}, "code": {}, "format": 2, "interpret": False})
+    order = encode(
+        {"config": {}, "hashes": {}, "code": {}, "format": 2, "interpret": False, "vetted": []}
+    )
     refusal = workers.Workers().perform(order, {"base": ".", "instead": {}, "out": "out"})
     assert "problem: this key is required" in refusal
     until(lambda: set(psutil.Process().children()) <= before)

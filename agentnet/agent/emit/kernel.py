@@ -12,7 +12,7 @@ import numpy as np
 
 from agentnet.agent.emit.loops import WIDEST, Loops, Overwritten, Target, Value
 from agentnet.agent.emit.memory import LANE, Linear, NotInLanes, Text
-from agentnet.agent.symbolic.graph import DTYPES, Branch, Graph, Node, Shape, Write
+from agentnet.agent.symbolic.graph import DTYPES, Branch, Graph, Node, Shape, Trace, Write
 from agentnet.engine.part import Filled
 
 _IMPORTS = {
@@ -43,13 +43,13 @@ _emitted: dict[Hashable, Kernel] = {}
 _MOST_REMEMBERED = 256
 
 
-def emit(name: str, over: str, tree: Branch, graph: Graph, blamed: str) -> Kernel:
+def emit(name: str, over: str, traced: Trace, blamed: str) -> Kernel:
     """`over` is row, edge or block. A failure names the agent `blamed[row or edge]`."""
-    key = (name, over, blamed, graph.outline(tree))
+    key, graph = (name, over, blamed, traced.outline), traced.graph
     if key not in _emitted:
         if len(_emitted) >= _MOST_REMEMBERED:
             _emitted.clear()
-        _emitted[key] = _Writer(name, over, tree, graph, blamed).kernel()
+        _emitted[key] = _Writer(name, over, traced.tree, graph, blamed).kernel()
     kernel, values = _emitted[key], {"constants": np.array(graph.floats), **graph.tables}
     return kernel._replace(
         own=kernel.own | {it: values[it] for it in kernel.names.values() if it in values}

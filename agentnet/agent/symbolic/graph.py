@@ -5,6 +5,7 @@ import sys
 from collections.abc import Hashable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
@@ -189,6 +190,16 @@ class Graph:
         if name not in self.tables:
             self.tables[name] = np.array(array, order="C")
         return self.node("array", (), array.shape, array.dtype.kind, name)
+
+
+@dataclass(frozen=True)
+class Trace:
+    tree: Branch
+    graph: Graph
+
+    @cached_property
+    def outline(self) -> Any:
+        return self.graph.outline(self.tree)
 
 
 def calling_frame() -> FrameType | None:

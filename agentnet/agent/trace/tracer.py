@@ -2,10 +2,11 @@
 
 import dis
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from traceback import walk_tb
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from agentnet.agent.symbolic.graph import (
     ROWS,
     Branch,
     Graph,
+    Trace,
     Untraceable,
     VaryingLength,
     Write,
@@ -29,16 +31,12 @@ from agentnet.agent.symbolic.graph import (
 from agentnet.agent.trace.draws import TracedGenerator
 from agentnet.agent.trace.numpy_rules import define_rules
 from agentnet.agent.trace.stand_ins import standing_in
+from agentnet.agent.trace.vetting import VETTING
 from agentnet.agent.trace.watch import watching
 from agentnet.errors import describe
 from agentnet.user_code.variables import undoing_changes
 
 define_rules()
-
-
-class Trace(NamedTuple):
-    tree: Branch
-    graph: Graph
 
 
 def _name(name: str) -> Traced:
@@ -71,18 +69,39 @@ class TracedArrays:
 
 
 def trace(routine: Routine, over: Over, routines: Routines, scope: Scope) -> Trace:
-    """Raises Untraceable. Code that needs fixed shapes gets a path for each number of neighbours.
+    """Raises Untraceable. Users' code is watched, and traced twice."""
+    attempt, vetting = partial(_in_any_way, routine, over, routines, scope), VETTING.get()
+    ours = all(it.__module__.startswith("agentnet.") for it in routines.targets)
+    if ours or vetting is None:
+        return attempt(trusted=ours)
+    with suppress(Untraceable):
+        if vetting.cleared and vetting.has_cleared((found := attempt(trusted=True)).outline):
+            return found
+    try:
+        found = attempt(trusted=False)
+    except Untraceable:
+        vetting.has_failed = True
+        raise
+    vetting.note(found.outline)
+    return found
+
+
+def _in_any_way(
+    routine: Routine, over: Over, routines: Routines, scope: Scope, *, trusted: bool
+) -> Trace:
+    """Code that needs fixed shapes gets a path for each number of neighbours.
 
     Code that needs the values in `np.zeros` and the like is tried with the real ones.
     """
+    explore = partial(_explore, routine, over, routines, scope, trusted=trusted)
     try:
         try:
-            return _explore(routine, over, routines, scope)
+            return explore()
         except VaryingLength:
-            return _explore(routine, over, routines, scope, by_degree=True)
+            return explore(by_degree=True)
     except Untraceable as obstacle:
         try:
-            return _explore(routine, over, routines, scope, real_library=True)
+            return explore(real_library=True)
         except Untraceable:
             raise obstacle from None
 
@@ -93,11 +112,11 @@ def _explore(
     routines: Routines,
     scope: Scope,
     *,
+    trusted: bool,
     by_degree: bool = False,
     real_library: bool = False,
 ) -> Trace:
     found, targets = Graph(scope.degrees, by_degree=by_degree), routines.targets
-    trusted = all(it.__module__.startswith("agentnet.") for it in targets)
     token = CURRENT.set(found)
 
     def paths() -> Iterator[tuple[Any, ...]]:

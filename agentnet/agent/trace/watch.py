@@ -86,36 +86,37 @@ def _stop(frame: FrameType, cause: str) -> None:
 
 
 class _Watcher:
+    """Its hooks are called for the tracer's own code too, so they must be quick to pass that by."""
+
     def __init__(self, variables: Variables) -> None:
         self._variables = variables
-        self._theirs: dict[CodeType, bool] = {}
+        # By identity: a code object's hash covers all of its contents.
+        self._theirs: dict[int, CodeType] = {}
         self._instructions = 0
 
-    def _is_theirs(self, frame: FrameType) -> bool:
-        code = frame.f_code
-        if code not in self._theirs:
-            ours = code.co_filename.startswith(OURS)
-            self._theirs[code] = not ours and self._variables.follows(frame.f_globals)
-        return self._theirs[code]
-
     def on_c_call(self, frame: FrameType, event: str, function: Any) -> None:
-        if event == "c_call" and self._is_theirs(frame) and not _is_pure(function):
+        if event == "c_call" and id(frame.f_code) in self._theirs and not _is_pure(function):
             _stop(frame, f"it calls {function.__name__}(), which a kernel would not do again")
 
     def on_call(self, frame: FrameType, event: str, _: Any) -> Any:
-        if self._is_theirs(frame):
-            _refuse_blind_spots(frame.f_code)
+        code = frame.f_code
+        if code.co_filename.startswith(OURS[0]):
+            return None
+        ours = code.co_filename.startswith(OURS)
+        if id(code) in self._theirs or (not ours and self._variables.follows(frame.f_globals)):
+            self._theirs[id(code)] = code
+            _refuse_blind_spots(code)
             frame.f_trace_opcodes = True
             return self._on_instruction
-        module = frame.f_globals.get("__name__", "")
-        known = frame.f_code.co_filename.startswith(OURS) or module.startswith(_HELPERS)
-        # A new generator makes a lock, and then, if it has no seed, asks the system for one.
-        known |= (module, frame.f_code.co_name) == ("threading", "RLock")
-        if frame.f_code is SystemRandom.getrandbits.__code__:
+        if code is SystemRandom.getrandbits.__code__:
             raise HiddenState(GLOBAL_GENERATOR)
-        caller = frame.f_back
-        if caller and self._is_theirs(caller) and (not known or module.startswith(_IMPURE_NUMPY)):
-            _stop(caller, f"it calls {module}.{frame.f_code.co_name}(), which is not traced")
+        if (caller := frame.f_back) and id(caller.f_code) in self._theirs:
+            module = frame.f_globals.get("__name__", "")
+            # A new generator makes a lock, and then, if it has no seed, asks the system for one.
+            locks = (module, code.co_name) == ("threading", "RLock")
+            known = ours or locks or module.startswith(_HELPERS)
+            if not known or module.startswith(_IMPURE_NUMPY):
+                _stop(caller, f"it calls {module}.{code.co_name}(), which is not traced")
         return None
 
     def _on_instruction(self, frame: FrameType, event: str, _: Any) -> Any:
@@ -127,7 +128,7 @@ class _Watcher:
     def refuse_hidden_state(self) -> None:
         if changed := self._variables.changed():
             raise HiddenState(changed[0])
-        called = [code for code, theirs in self._theirs.items() if theirs]
+        called = self._theirs.values()
         words = {
             word for code in called for word in (*words_in(code), *code.co_freevars, code.co_name)
         }
