@@ -1,6 +1,6 @@
-"""The array types that a kernel's parameters may have. All are C-contiguous."""
+"""The array types that a kernel's parameters may have. All are contiguous."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ class Layout(NamedTuple):
     dtype: str
     ndim: int  # 0 for a pointer
     view: bool = False  # whether an array of another shape is viewed as this one
+    order: Literal["C", "F"] = "C"
 
 
 Vector = Annotated[NDArray[np.float64], Layout("float64", 1)]
@@ -22,6 +23,9 @@ IntCube = Annotated[NDArray[np.int64], Layout("int64", 3)]
 Flags = Annotated[NDArray[np.bool_], Layout("bool", 1)]
 FlagMatrix = Annotated[NDArray[np.bool_], Layout("bool", 2)]
 
+# Arrays named in `Part.by_column`, where a loop over the first axis reads adjacent entries.
+IntColumns = Annotated[NDArray[np.int64], Layout("int64", 2, order="F")]
+IntCubeColumns = Annotated[NDArray[np.int64], Layout("int64", 3, order="F")]
 # Any float array as one long vector: elementwise loops over it are vectorised whatever the width.
 Flat = Annotated[NDArray[np.float64], Layout("float64", 1, view=True)]
 FlatInts = Annotated[NDArray[np.int64], Layout("int64", 1, view=True)]

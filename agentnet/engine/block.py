@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,7 @@ from agentnet.errors import AgentError
 
 # Bytes. Beyond them, a block gains by running in tiles.
 FITS_THE_CACHE = 1 << 23
+_CACHE_LINE = 64
 
 
 class Block:
@@ -129,17 +131,28 @@ def _by_column(arrays: dict[str, Any]) -> Any:
     return board[: depth * columns].reshape(depth, columns, board.shape[1]).swapaxes(0, 1)
 
 
-def _own(value: Any) -> Any:
+def _aligned_zeros(shape: tuple[int, ...], dtype: Any, order: Any) -> Any:
+    """They start a cache line, so that a vector load does not straddle two."""
+    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory.data, -memory.ctypes.data % _CACHE_LINE, order=order)
+
+
+def _own(value: Any, order: str = "C") -> Any:
     """A copy that stages may write to, leaving the job as it was."""
     if isinstance(value, np.ndarray):
-        return np.array(value, order="C")
+        own = _aligned_zeros(value.shape, value.dtype, order)
+        own[...] = value
+        return own
     return copy.deepcopy(value) if isinstance(value, list) else value
 
 
 def _arrays(job: Job, memory: Any) -> dict[str, Any]:
-    arrays = {name: _own(value) for name, value in job["values"].items()}
+    order = dict.fromkeys(job["by_column"], "F")
+    arrays = {name: _own(value, order.get(name, "C")) for name, value in job["values"].items()}
     for name, (shape, value, dtype) in job["filled"].items():
-        arrays[name] = np.full(shape, value, dtype) if value else np.zeros(shape, dtype)
+        arrays[name] = _aligned_zeros(shape, dtype, order.get(name, "C"))
+        if value:
+            arrays[name][...] = value
     rows, edges, width = len(arrays["agents"]), len(arrays["edge_id"]), arrays["width"]
     shape = (job["board_rows"], width)
     board = np.zeros(shape) if memory is None else np.ndarray(shape, buffer=memory)
@@ -154,7 +167,7 @@ def _arrays(job: Job, memory: Any) -> dict[str, Any]:
         "honest": np.ones(rows, bool),
         "edge_row": edge_row,
         "edge_receiver": arrays["agents"][edge_row],
-        "edge_slot": arrays["edge_column"].copy(),
+        "edge_slot": _own(arrays["edge_column"]),
         "edge_on": np.ones(edges, bool),
         "edge_fresh": np.ones(edges, bool),
         "outbox": np.zeros(arrays["out_frames"][-1]),

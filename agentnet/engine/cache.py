@@ -18,11 +18,12 @@ import numba
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 
 _DIGEST_SIZE = 32
 _PACKAGE = str(Path(__file__).parents[1])
 # These decide how every function is compiled.
-_TOOLS = ("compiler.py", "groups.py", "simd_lowering.py")
+_TOOLS = ("compiler.py", "groups.py", "simd_lowering.py", "inlining.py")
 
 
 class CheckedCache(NullCache):  # type: ignore[misc]
@@ -42,7 +43,6 @@ class CheckedCache(NullCache):  # type: ignore[misc]
         return folder / _digest(f"{self._fingerprint}{signature}")[:32]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
         try:
             path = self._path(signature, context.codegen())
             stored = path.read_bytes()
@@ -50,6 +50,8 @@ class CheckedCache(NullCache):  # type: ignore[misc]
             return None
         if stored[:_DIGEST_SIZE] != _seal(path, stored[_DIGEST_SIZE:]):
             return None
+        # Not `context.refresh()`, which imports all that Numba can compile, and SciPy's LAPACK.
+        rtsys.initialize(context)
         # Numba's format for its machine code, which is trusted as that code is.
         return CompileResult._rebuild(context, *pickle.loads(stored[_DIGEST_SIZE:]))
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
 from numba import types
-from numba.core.ccallback import CFunc
+from numba.core import cgutils
 from numba.core.datamodel import default_manager
 from numba.extending import intrinsic, register_jitable
 
 from agentnet.engine.arrays import Ints, Layout
 from agentnet.engine.cache import CheckedCache, fingerprint
+from agentnet.engine.inlining import HelperCompiler
 from agentnet.engine.registry import GROUPS, parameters, unregistered
 from agentnet.engine.simd_lowering import define_simd
 from agentnet.errors import InputError
@@ -35,12 +35,13 @@ def _register_helpers() -> None:
         # A call passes each array as seven words or more, which costs as much as a short row.
         # So does counting references.
         function, allocates = unregistered.pop()
-        register_jitable(**_OPTIONS, forceinline=True, _nrt=allocates)(function)
+        inlined = {"forceinline": True, "_nrt": allocates, "pipeline_class": HelperCompiler}
+        register_jitable(**_OPTIONS, **inlined)(function)
 
 
-def compile_function(function: Callable[..., Any]) -> Any:
+def compile_function(function: Callable[..., Any], **options: bool) -> Any:
     _register_helpers()
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     dispatcher._cache = CheckedCache(fingerprint(function))
     return dispatcher
 
@@ -52,34 +53,32 @@ def _numba_type(kind: Any) -> Any:
         return _SCALARS[kind][0]
     entry = numba.from_dtype(np.dtype(kind.dtype))
     if kind.ndim:
-        return types.Array(entry, kind.ndim, "C")
+        return types.Array(entry, kind.ndim, kind.order)
     # Numba does not convert a flag that it reads through a pointer.
     return types.CPointer(types.uint8 if kind.dtype == "bool" else entry)
 
 
 @cache
 def compile_kernel(kernel: Callable[..., None]) -> Any:
-    """A C function of (pointer to the packed arguments, round)."""
+    """Numba's `CompileResult` for a function of (pointer to the packed arguments, round)."""
 
     def entry(packed: Any, k: int) -> None:
         kernel(k, *packed[0])
 
     entry.__qualname__ = f"{kernel.__module__}.{kernel.__name__}"
     arguments = types.Tuple(list(map(_numba_type, parameters(kernel).values())))
-    _register_helpers()
-    compiled: Any = CFunc(
-        entry, ((types.CPointer(arguments), types.int64), types.void), {}, _OPTIONS
-    )
-    compiled._cache = CheckedCache(fingerprint(entry))
-    compiled.compile()
-    return compiled
+    given = types.CPointer(arguments), types.int64
+    alone = compile_function(entry, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+    alone.compile(given)
+    return alone.overloads[given]
 
 
 class BoundKernel:
     """A kernel with its arguments laid out in memory as Numba holds them."""
 
     def __init__(self, kernel: Callable[..., None], arguments: dict[str, Any]) -> None:
-        self.address: int = compile_kernel(kernel).address
+        compiled = compile_kernel(kernel)
+        self.address: int = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
         self._alive = arguments
         packed = b"".join(map(_pack, arguments.values(), parameters(kernel).values()))
         self.packed = np.frombuffer(packed, np.int64).copy()
@@ -110,12 +109,16 @@ def check_array_layout() -> None:
 
 
 def _call_signature(_context: Any, _function: Any, _packed: Any, _k: Any) -> Any:
-    def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+    def generate(target: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        # By Numba's own convention, since its wrapper for C would double the cost of a call.
         function, packed, k = arguments
-        pointer = ir.IntType(8).as_pointer()
-        prototype = ir.FunctionType(ir.VoidType(), [pointer, k.type])
-        callee = builder.inttoptr(function, prototype.as_pointer())
-        builder.call(callee, [builder.inttoptr(packed, pointer), k])
+        given = types.voidptr, types.int64
+        prototype = target.call_conv.get_function_type(types.none, given)
+        result, exception = (cgutils.alloca_once(builder, it.pointee) for it in prototype.args[:2])
+        packed = builder.inttoptr(packed, cgutils.voidptr_t)
+        builder.call(
+            builder.inttoptr(function, prototype.as_pointer()), [result, exception, packed, k]
+        )
 
     return types.void(types.int64, types.int64, types.int64), generate
 

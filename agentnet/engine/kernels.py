@@ -7,7 +7,7 @@ from functools import cache, wraps
 from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
 
-from agentnet.engine.registry import GROUPS, unregistered
+from agentnet.engine.registry import GROUPS, VECTORISED, unregistered
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Group = TypeVar("Group", bound=type)
@@ -39,6 +39,12 @@ def kernel(function: Function) -> Function:
     """
     _kernels.add(function)
     return helper(function)
+
+
+def vectorised(function: Function) -> Function:
+    """A kernel or helper in whose innermost loops no pass touches what another pass writes."""
+    VECTORISED.add(function)
+    return function
 
 
 def group(**names: str) -> Callable[[Group], Group]:

@@ -85,6 +85,8 @@ class Part:
     # name -> levels: zeros of shape edges × levels × width inside the board, so that an edge can
     # read from them. The block adds `<name>_row`, the board row at which they start.
     on_board: dict[str, int] = field(default_factory=dict)
+    # Arrays that a block keeps in Fortran's order, so that kernels can vectorise over their rows.
+    by_column: list[str] = field(default_factory=list)
     # Other names for arrays. They replace the block's defaults.
     aliases: dict[str, str] = field(default_factory=dict)
     # What changes from round to round, and so is checkpointed. Shared state must be the same in

@@ -226,6 +226,7 @@ class Program:
                     "board_rows": rows,
                     "keeps_history": self.longest_delay > 0,
                     "on_board": part.on_board,
+                    "by_column": part.by_column,
                     "aliases": part.aliases,
                     "state": part.state,
                     "recorded": part.recorded,

@@ -8,6 +8,8 @@ from typing import Annotated, Any, get_args, get_origin
 # Functions that compiled code may call and that Numba has not been told about yet, each with
 # whether it makes arrays.
 unregistered: list[tuple[Callable[..., Any], bool]] = []
+# Those of them whose loops have independent passes.
+VECTORISED: set[Callable[..., Any]] = set()
 # For each group, the name in the block of each of its fields.
 GROUPS: dict[Any, dict[str, str]] = {}
 

@@ -91,7 +91,7 @@ def _arguments(
 
 
 def _laid_out(value: Any, kind: Layout, label: str) -> Any:
-    if not value.flags.c_contiguous or not value.flags.aligned:
+    if not value.flags[kind.order] or not value.flags.aligned:
         raise TypeError(f"{label} must be contiguous and aligned")
     if kind.ndim == 0 or (kind.view and kind.ndim == 1):
         value = value.reshape(-1)

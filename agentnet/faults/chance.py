@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 from agentnet.engine.arrays import IntMatrix, Ints
 from agentnet.engine.groups import places
-from agentnet.engine.kernels import helper, kernel
+from agentnet.engine.kernels import helper, kernel, vectorised
 from agentnet.engine.part import Filled, Part, Phase, Stage
 from agentnet.engine.random import uniform
 from agentnet.errors import InputError
 from agentnet.faults.base import Fault, Window, is_open
 
 
+@vectorised
 @kernel
 def hit_independently(
     k: int, window: Window, span: Ints, probability: float, few: int, status: int, statuses: Ints
@@ -25,7 +26,7 @@ def hit_independently(
                 continue
             # No branch: the processor would guess a random one wrong.
             hit = (keys[at] != 0) & (statuses[at] < status) & (uniform(keys[at], k) < probability)
-            statuses[at] += hit * (status - statuses[at])
+            statuses[at] = max(statuses[at], hit * status)
             hits[at] += hit
 
 

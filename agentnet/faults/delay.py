@@ -21,7 +21,7 @@ from agentnet.durations import (
 from agentnet.engine.arrays import Ints, Vector
 from agentnet.engine.board import FAILED
 from agentnet.engine.groups import places
-from agentnet.engine.kernels import FAILURES, helper, kernel
+from agentnet.engine.kernels import FAILURES, helper, kernel, vectorised
 from agentnet.engine.part import Part, Phase, Stage
 from agentnet.engine.random import uniform
 from agentnet.errors import InputError
@@ -46,6 +46,7 @@ def _add(edge: int, rounds: int, window: Window, transit: Transit) -> None:
     window.hits[edge] += (rounds > 0) & (transit.status[edge] == IN_FLIGHT)
 
 
+@vectorised
 @kernel
 def add_rounds(
     k: int, window: Window, transit: Transit, least: int, most: int, scale: float

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agentnet.engine.arrays import Cube, Flags, IntCube, IntMatrix, Ints, Vector
+from agentnet.engine.arrays import Cube, Flags, IntColumns, IntCubeColumns, IntMatrix, Ints, Vector
 from agentnet.engine.board import copy
 from agentnet.engine.groups import Board, Edges, edges_into, level, places, within
-from agentnet.engine.kernels import group, helper, kernel
+from agentnet.engine.kernels import group, helper, kernel, vectorised
 from agentnet.faults.status import (
     AGE,
     CRASHED,
@@ -32,6 +32,8 @@ from agentnet.faults.status import (
 
 COUNT, NEWEST = 0, 1
 NEVER = -1
+# Up to this length, a vectorised pass for each slot of the queue is faster than indexing.
+_FEW_SLOTS = 6
 # What an edge reads when nothing new has come.
 OWN_VALUE, LAST_VALUE, LAST_TOTAL, NO_INCREMENT = range(4)
 
@@ -39,12 +41,12 @@ OWN_VALUE, LAST_VALUE, LAST_TOTAL, NO_INCREMENT = range(4)
 @group(due="arrival_queue")
 class Queue(NamedTuple):
     # At [edge, r % length]: how many messages arrive in round r, and when the newest was sent.
-    due: IntCube
+    due: IntCubeColumns
     # If it has columns: for each message, the last one before it that arrives in the same round.
     arrived_with: IntMatrix
     # When the newest message that has arrived was sent.
     heard: Ints
-    ledger: IntMatrix
+    ledger: IntColumns
 
 
 @group(wanted="has_copy", messages="edge_copy")
@@ -66,20 +68,13 @@ class Held(NamedTuple):
     max_age: int
 
 
-@group(counted="edge_status", ages="edge_delay")
-class Scratch(NamedTuple):
-    """Arrays that are free once this round's messages are in the queue."""
-
-    counted: Ints
-    ages: Ints
-
-
 @helper
 def copy_level(k: int, lag: Ints, edge_copy: Cube) -> int:
     place: int = (k + lag[0]) % edge_copy.shape[1]
     return place
 
 
+@vectorised
 @kernel
 def open_transit(k: int, edges: Edges, transit: Transit) -> None:
     for edge in places(edges.span):
@@ -106,112 +101,120 @@ def take_copies(
             copy(board.messages[first + edges.column[edge], :width], copies.messages[edge, place])
 
 
+@vectorised
+@kernel
+def count_fates(k: int, transit: Transit, ledger: IntColumns, fates_met: Ints) -> None:
+    """`fates_met` has a bit for each status so far. A pass for each is faster than indexing."""
+    met, fate = fates_met[0], IN_FLIGHT + 1
+    for edge in places(transit.span):
+        status = transit.status[edge]
+        ledger[edge, SENT] += status < UNSENT
+        ledger[edge, IN_FLIGHT] += status == IN_FLIGHT
+        met |= 1 << status
+    fates_met[0] = met
+    while met >> fate:
+        if met >> fate & 1:
+            for edge in places(transit.span):
+                ledger[edge, fate] += transit.status[edge] == fate
+        fate += 1
+
+
+@helper
+def _join(due: IntCubeColumns, edge: int, slot: int, comes: bool, sent: int) -> None:
+    # No branch and no choice of what to store: either would hold up the next stage.
+    due[edge, slot, COUNT] += comes
+    due[edge, slot, NEWEST] = max(due[edge, slot, NEWEST], comes * sent)
+
+
+@vectorised
 @kernel
 def enqueue(k: int, transit: Transit, queue: Queue, lag: Ints) -> None:
-    length, sent = queue.due.shape[1], k + lag[0]
+    """Each delay becomes a slot of the queue, or -1 for a message that will not come."""
+    due, slots, length, sent = queue.due, transit.delay, queue.due.shape[1], k + lag[0]
     now, passed = (k + lag[1]) % length, lag[1] - lag[0]
-    # Each delay becomes a slot first: a store whose address takes long holds up the next loads.
-    slots = transit.delay
     for edge in places(transit.span):
         # The queue is cut short only where the run ends first.
         slot = now + min(max(slots[edge] - passed, 0), length - 1)
-        slots[edge] = slot - length * (slot >= length)
+        slot -= length * (slot >= length)
+        slots[edge] = slot if transit.status[edge] == IN_FLIGHT else -1
     if queue.arrived_with.shape[1]:
+        _link_arrivals(transit, queue, sent)
+    if length <= _FEW_SLOTS:
+        for slot in range(length):
+            for edge in places(transit.span):
+                _join(due, edge, slot, slots[edge] == slot, sent)
+    else:
         for edge in places(transit.span):
-            if transit.status[edge] == IN_FLIGHT:
-                queue.arrived_with[edge, sent % length] = queue.due[edge, slots[edge], NEWEST]
-    for edge in places(transit.span):
-        # Unsigned, so that Numba does not test whether they count from the end.
-        status, counts = transit.status[edge], queue.ledger[edge]
-        entry = queue.due[edge, np.uint64(slots[edge])]
-        flies, count, before = int(status == IN_FLIGHT), entry[COUNT], entry[NEWEST]
-        counts[SENT] += status < UNSENT
-        counts[np.uint64(status)] += 1
-        entry[COUNT], entry[NEWEST] = count + flies, before + ((sent - before) & -flies)
+            _join(due, edge, max(slots[edge], 0), slots[edge] >= 0, sent)
 
 
 @helper
-def arrivals(entry: Ints, down: bool, counts: Ints) -> int:
-    """Take a round's messages off the queue, and return how many are delivered."""
-    count: int = entry[COUNT]
-    entry[COUNT] = 0
-    counts[IN_FLIGHT] -= count
-    if down:
-        counts[CRASHED] += count
-        return 0
-    counts[DELIVERED] += count
+def _link_arrivals(transit: Transit, queue: Queue, sent: int) -> None:
+    place = sent % queue.due.shape[1]
+    for edge in places(transit.span):
+        if transit.delay[edge] >= 0:
+            queue.arrived_with[edge, place] = queue.due[edge, transit.delay[edge], NEWEST]
+
+
+@helper
+def _take_due(due: IntCubeColumns, ledger: IntColumns, edge: int, now: int, fate: int) -> int:
+    count: int = due[edge, now, COUNT]
+    due[edge, now, COUNT] = 0
+    ledger[edge, IN_FLIGHT] -= count
+    ledger[edge, fate] += count
     return count
 
 
+@kernel
+def lose_due(k: int, span: Ints, edges: Edges, queue: Queue, agent_status: Ints) -> None:
+    """What reaches an agent that is down is lost."""
+    for row in within(span):
+        if agent_status[row] >= DOWN:
+            for edge in edges_into(edges, row):
+                _take_due(queue.due, queue.ledger, edge, k % queue.due.shape[1], CRASHED)
+
+
+@kernel
+def lose_at_once(k: int, span: Ints, edges: Edges, edge_status: Ints, agent_status: Ints) -> None:
+    """As `lose_due`, where there is no queue."""
+    for row in within(span):
+        if agent_status[row] >= DOWN:
+            for edge in edges_into(edges, row):
+                edge_status[edge] = edge_status[edge] or CRASHED
+
+
 @helper
-def count_use(counts: Ints, used: bool, age: int) -> None:
-    counts[USED] += used
-    counts[AGE] += used * age
-    if used * age > counts[OLDEST]:
-        counts[OLDEST] = age
+def count_use(ledger: IntColumns, edge: int, used: bool, age: int) -> None:
+    ledger[edge, USED] += used
+    ledger[edge, AGE] += used * age
+    ledger[edge, OLDEST] = max(ledger[edge, OLDEST], used * age)
 
 
+@vectorised
 @kernel
-def point_at_newest(
-    k: int,
-    span: Ints,
-    edges: Edges,
-    board: Board,
-    queue: Queue,
-    agent_status: Ints,
-    scratch: Scratch,
-) -> None:
-    """In short loops with no branch: under random loss the processor would guess it wrong."""
-    now, newest_level = np.uint64(k % queue.due.shape[1]), k % board.depth
-    counted, ages, ledger = scratch.counted, scratch.ages, queue.ledger
+def point_at_newest(k: int, edges: Edges, board: Board, queue: Queue) -> None:
+    now, newest_level = max(k % queue.due.shape[1], 0), k % board.depth
     for edge in places(edges.span):
-        counted[edge], ages[edge] = queue.due[edge, now, COUNT], k - queue.due[edge, now, NEWEST]
-        queue.due[edge, now, COUNT] = 0
-    for row in within(span):
-        if agent_status[row] >= DOWN:
-            for at in edges_into(edges, row):
-                ledger[at, IN_FLIGHT] -= counted[at]
-                ledger[at, CRASHED] += counted[at]
-                counted[at] = 0
-    for edge in places(edges.span):
-        age = ages[edge]
-        fresh = (counted[edge] > 0) & (k - age > queue.heard[edge])
-        edges.fresh[edge], ages[edge] = fresh, fresh * age
-        queue.heard[edge] += fresh * (k - age - queue.heard[edge])
-    for edge in places(edges.span):
-        age, own = ages[edge], edges.own[edge]
+        count = _take_due(queue.due, queue.ledger, edge, now, DELIVERED)
+        sent, heard, own = queue.due[edge, now, NEWEST], queue.heard[edge], edges.own[edge]
+        fresh, age = (count > 0) & (sent > heard), k - sent
         theirs = (board.depth * (age > newest_level) - age) * board.columns + edges.column[edge]
-        edges.slot[edge] = own + edges.fresh[edge] * (theirs - own)
-    for edge in places(edges.span):
-        counts, count, age = ledger[edge], counted[edge], ages[edge]
-        counts[IN_FLIGHT] -= count
-        counts[DELIVERED] += count
-        counts[USED] += edges.fresh[edge]
-        counts[AGE] += age
-        if age > counts[OLDEST]:
-            counts[OLDEST] = age
+        edges.fresh[edge], edges.slot[edge] = fresh, theirs if fresh else own
+        queue.heard[edge] = max(heard, sent if count else NEVER)
+        count_use(queue.ledger, edge, fresh, age)
 
 
+@vectorised
 @kernel
-def point_at_once(
-    k: int, span: Ints, edges: Edges, transit: Transit, queue: Queue, agent_status: Ints
-) -> None:
-    """`enqueue` and `point_at_newest` in one pass, where nothing is ever late."""
-    status = transit.status
-    for row in within(span):
-        if agent_status[row] >= DOWN:
-            for at in edges_into(edges, row):
-                status[at] = CRASHED if status[at] == IN_FLIGHT else status[at]
+def point_at_once(k: int, edges: Edges, edge_status: Ints, heard: Ints, ledger: IntColumns) -> None:
+    """In place of `enqueue` and `point_at_newest`, where nothing is ever late."""
     for edge in places(edges.span):
-        fresh = status[edge] == IN_FLIGHT
-        edges.fresh[edge] = fresh
-        edges.slot[edge] = edges.column[edge] if fresh else edges.own[edge]
-        queue.heard[edge] = k if fresh else queue.heard[edge]
-    for edge in places(edges.span):
-        counts, fresh = queue.ledger[edge], status[edge] == IN_FLIGHT
-        counts[SENT] += status[edge] < UNSENT
-        counts[np.uint64(status[edge] + fresh * DELIVERED)] += 1
-        counts[USED] += fresh
+        fresh, theirs, own = edge_status[edge] == IN_FLIGHT, edges.column[edge], edges.own[edge]
+        edges.fresh[edge], edges.slot[edge] = fresh, theirs if fresh else own
+        heard[edge] = max(heard[edge], k if fresh else NEVER)
+        ledger[edge, IN_FLIGHT] = 0
+        ledger[edge, DELIVERED] += fresh
+        ledger[edge, USED] += fresh
 
 
 @helper
@@ -226,21 +229,12 @@ def hold(held: Held, edge: int, message: Vector) -> None:
 
 
 @kernel
-def collect(
-    k: int,
-    edges: Edges,
-    board: Board,
-    queue: Queue,
-    copies: Copies,
-    held: Held,
-    agent_status: Ints,
-) -> None:
+def collect(k: int, edges: Edges, board: Board, queue: Queue, copies: Copies, held: Held) -> None:
     length, adds_up = queue.due.shape[1], held.fallback == NO_INCREMENT
-    now = k % length
+    now = max(k % length, 0)
     for edge in places(edges.span):
-        entry = queue.due[edge, now]
-        sent = entry[NEWEST]
-        for _ in range(arrivals(entry, agent_status[edges.row[edge]] >= DOWN, queue.ledger[edge])):
+        sent = queue.due[edge, now, NEWEST]
+        for _ in range(_take_due(queue.due, queue.ledger, edge, now, DELIVERED)):
             if sent <= queue.heard[edge] and not adds_up:
                 break
             if copies.wanted[edge]:
@@ -261,7 +255,7 @@ def hand_over(
     active: Flags,
     lag: Ints,
     heard: Ints,
-    ledger: IntMatrix,
+    ledger: IntColumns,
 ) -> None:
     first, values = level(board, k), held.fallback <= LAST_VALUE
     for edge in within(edges.span):
@@ -277,7 +271,7 @@ def hand_over(
             fresh = used = False
         edges.slot[edge] = held.first_row + edge - first if used or not values else edges.own[edge]
         edges.fresh[edge] = fresh
-        count_use(ledger[edge], used, age)
+        count_use(ledger, edge, used, age)
 
 
 @kernel

@@ -13,6 +13,7 @@ from agentnet.agent.scope import Scope
 from agentnet.agent.translate import Translator
 from agentnet.clock import Clock
 from agentnet.engine.arrays import Flags
+from agentnet.engine.kernels import is_kernel
 from agentnet.engine.part import Filled, Part, Phase, Setting, Stage
 from agentnet.errors import InputError
 from agentnet.faults import delivery, restart, state_links, timing
@@ -124,7 +125,9 @@ def build_layer(
         or any(fault.pauses and not fault.loses for fault in faults)
     )
     at_once = not (holds or longest)
-    parts.append(_arrival_queue(traffic, longest + 1, is_used=not (at_once or clock.virtual)))
+    # Under the wall clock a process may die, whatever the faults.
+    outages = clock.wall or any(fault.pauses and fault.loses for fault in faults)
+    parts.append(_arrival_queue(traffic, longest + 1, at_once=at_once, outages=outages))
     before, after = _statuses(faults, traffic, kept, holds=holds)
     parts = [before, *parts, after]
     pointing = delivery.point_at_once if at_once else delivery.point_at_newest
@@ -136,8 +139,16 @@ def build_layer(
     if not honest.all():
         layer.honest = before.per_agent["honest"] = honest
     layer.part = reduce(Part.__add__, parts)
+    if not clock.timed:
+        layer.part.stages = list(map(_rowwise, layer.part.stages))
     layer.longest_delay = 0 if clock.wall else longest
     return layer
+
+
+def _rowwise(stage: Stage) -> Stage:
+    """No fault's kernel keeps state for the whole block. A generated one speaks for itself."""
+    hand_written = is_kernel(stage.function) and not hasattr(stage.function, "source")
+    return replace(stage, rowwise=True) if hand_written else stage
 
 
 def _statuses(
@@ -304,9 +315,16 @@ def _opening(traffic: Traffic, kept: Part, translator: Translator) -> Part:
     return part
 
 
-def _arrival_queue(traffic: Traffic, span: int, *, is_used: bool) -> Part:
+def _arrival_queue(traffic: Traffic, span: int, *, at_once: bool, outages: bool) -> Part:
+    stages = [Stage(Phase.TRANSIT, delivery.count_fates)]
+    if at_once:
+        stages[:0] = [Stage(Phase.TRANSIT, delivery.lose_at_once)] * outages
+    else:
+        stages.append(Stage(Phase.TRANSIT, delivery.enqueue))
+        stages += [Stage(Phase.ARRIVE, delivery.lose_due)] * outages
     return Part(
-        [Stage(Phase.TRANSIT, delivery.enqueue)] * is_used,
+        [] if traffic.clock.virtual else stages,
+        shared={"fates_met": Filled((1,), dtype="int64")},
         per_edge={
             "arrival_queue": Filled((span * (not traffic.clock.virtual), 2), dtype="int64"),
             "arrived_with": Filled(
@@ -315,6 +333,7 @@ def _arrival_queue(traffic: Traffic, span: int, *, is_used: bool) -> Part:
             "heard": Filled(value=delivery.NEVER, dtype="int64"),
             "ledger": Filled((len(COLUMNS),), dtype="int64"),
         },
+        by_column=["arrival_queue", "ledger"],
         state=["arrival_queue", "arrived_with", "heard", "ledger"],
         tallies={"ledger": COLUMNS},
     )

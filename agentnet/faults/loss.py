@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from agentnet.engine.arrays import IntMatrix, Ints
+from agentnet.engine.arrays import IntColumns, Ints
 from agentnet.engine.groups import places
 from agentnet.engine.kernels import group, kernel
 from agentnet.engine.part import Filled, Part, Phase, Stage
@@ -106,7 +106,7 @@ def open_copies(k: int, transit: Transit, copy: CopyTransit, copied: Ints) -> No
 
 @kernel
 def merge_copies(
-    k: int, transit: Transit, copy: CopyTransit, copied: Ints, ledger: IntMatrix
+    k: int, transit: Transit, copy: CopyTransit, copied: Ints, ledger: IntColumns
 ) -> None:
     for edge in places(transit.span):
         if copied[edge] == 1 and copy.status[edge] == IN_FLIGHT:

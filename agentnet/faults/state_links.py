@@ -13,7 +13,7 @@ from agentnet.agent import require
 from agentnet.agent.routine import Block, Call, Routines, Writes
 from agentnet.agent.scope import Scope
 from agentnet.agent.translate import Translator
-from agentnet.engine.arrays import Flags, IntMatrix, Matrix
+from agentnet.engine.arrays import Flags, IntColumns, Matrix
 from agentnet.engine.board import copy
 from agentnet.engine.groups import Board, Edges, level, within
 from agentnet.engine.kernels import kernel
@@ -63,7 +63,7 @@ def sense_held(k: int, edges: Edges, held: Held, sensed: Matrix) -> None:
 
 
 @kernel
-def take_back(k: int, edges: Edges, held: Held, passes: Flags, ledger: IntMatrix) -> None:
+def take_back(k: int, edges: Edges, held: Held, passes: Flags, ledger: IntColumns) -> None:
     for edge in within(edges.span):
         if held.unread[edge] and not passes[edge]:
             held.unread[edge] = False

@@ -58,6 +58,33 @@ def test_tiles_change_no_bit(graph, agents, choice, size, rounds):
         np.testing.assert_equal(simulate(config, restart_at=rounds // 2), expected)
 
 
+FAULTS = [
+    {"kind": "drop", "probability": 0.3},
+    {"kind": "delay", "rounds": {"max": 3}},
+    {"kind": "churn", "probability": 0.2, "downtime": 2, "restart": "reset"},
+    {"kind": "noise", "scale": 0.1},
+]
+
+
+@given(
+    graph=st.sampled_from(["ring", "star", "small_world"]),
+    chosen=st.sets(st.integers(0, len(FAULTS) - 1), min_size=1),
+    size=st.integers(1, 4000),
+)
+def test_tiles_change_no_bit_under_faults(graph, chosen, size):
+    config = {
+        "rounds": 20,
+        "network": {"graph": graph, "agents": 30},
+        "problem": PROBLEM,
+        "method": UNDIRECTED[0],
+        "faults": [FAULTS[at] for at in sorted(chosen)],
+    }
+    expected = simulate(config)
+    with in_tiles(size):
+        assert block_of(config).rounds_at_once > 1
+        np.testing.assert_equal(simulate(config, restart_at=9), expected)
+
+
 def test_a_large_ring_matches_numpy():
     agents, rounds = 60_000, 37
     values = np.random.default_rng(0).normal(size=(agents, 3))
@@ -107,7 +134,7 @@ def test_the_first_halt_is_reported_though_another_is_met_before_it():
 @pytest.mark.parametrize(
     "change",
     [
-        {"faults": [{"kind": "crash", "agents": [1], "from": 2}]},
+        {"faults": [{"kind": "byzantine", "agents": [1], "attack": "ipm"}]},
         {"network": {"graph": "exponential", "agents": 16, "varying": "one_peer"}},
     ],
 )

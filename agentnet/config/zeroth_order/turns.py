@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agentnet.durations import Durations, duration_ms, tabulate
-from agentnet.engine.arrays import Flags, IntMatrix, Ints, Matrix, Vector
+from agentnet.engine.arrays import Flags, IntColumns, Ints, Matrix, Vector
 from agentnet.engine.board import copy
 from agentnet.engine.groups import Board, Edges, level, within
 from agentnet.engine.kernels import group, kernel
@@ -93,7 +93,7 @@ def take_arrivals(k: int, edges: Edges, board: Board, box: Box, turns: Turns) ->
 
 @kernel
 def spend_tokens(
-    k: int, holders: Ints, edges: Edges, turns: Turns, unread: Flags, ledger: IntMatrix
+    k: int, holders: Ints, edges: Edges, turns: Turns, unread: Flags, ledger: IntColumns
 ) -> None:
     """A token expires if its agent is sitting the round out, or still waits for a value."""
     for row in within(holders):

@@ -16,7 +16,8 @@ from agentnet.runtime.clocks.virtual.agenda import NEVER
 from agentnet.runtime.clocks.virtual.pool import Pool
 from agentnet.runtime.clocks.virtual.samples import SampleFeed, load_sample
 
-_PYTHON_STAGE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
+# As `call_kernel` calls it: room for a result and an exception, the packed arguments, and k.
+_PYTHON_STAGE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, ctypes.c_int64)
 # The clock's own kernels.
 KERNELS = (
     *(events.run_events, events.begin_first_steps, agenda.schedule_all, agenda.release_barrier),
@@ -81,10 +82,10 @@ class VirtualBlock(Block):
         self._bound = {it: BoundStages([Stage(Phase.BEGIN, it).by_name()], arrays) for it in called}
         self._runners = {it: to.phases(Phase.BEGIN, Phase.BEGIN) for it, to in self._bound.items()}
 
-    def _guarded(self, stage: Callable[[int], None]) -> Callable[[Any, int], None]:
+    def _guarded(self, stage: Callable[[int], None]) -> Callable[..., None]:
         """An exception cannot pass through compiled code, which stops if `IN_PYTHON` stays set."""
 
-        def call(_: Any, k: int) -> None:
+        def call(_result: Any, _exception: Any, _packed: Any, k: int) -> None:
             try:
                 stage(k)
                 self._event[agenda.IN_PYTHON] = 0

@@ -7,7 +7,7 @@ wait, a message that was lost or never sent stays in the list, to say when it wo
 from typing import NamedTuple
 
 from agentnet.durations import micros
-from agentnet.engine.arrays import IntMatrix, Ints, Matrix, Vector
+from agentnet.engine.arrays import IntColumns, IntMatrix, Ints, Matrix, Vector
 from agentnet.engine.board import copy
 from agentnet.engine.groups import Board, Edges, within
 from agentnet.engine.kernels import group, helper, kernel
@@ -100,7 +100,7 @@ def enqueue(
     event: Ints,
     edge_ms: Vector,
     period_ms: float,
-    ledger: IntMatrix,
+    ledger: IntColumns,
 ) -> None:
     edge, pool = max(edges.span[0], 0), queues.pool
     status = max(transit.status[edge], 0)
@@ -128,7 +128,7 @@ def collect(
     event: Ints,
     step_progress: IntMatrix,
     agent_status: Ints,
-    ledger: IntMatrix,
+    ledger: IntColumns,
     transit: IntMatrix,
 ) -> None:
     """Whether this is done early or late changes nothing, so long as no agent's status changes."""
