@@ -1,0 +1,58 @@
+"""What a user would write, for the suite `features`."""
+
+import numpy as np
+
+
+class EdgeState:
+    """Relaxed ADMM."""
+
+    def init_edge(self, me, edge):
+        return {"z": np.zeros_like(me.theta)}
+
+    def publish_to(self, me, edge):
+        return {"q": 2 * me.theta - edge.z}
+
+    def receive(self, me, edge, message):
+        return {"z": (edge.z + message["q"]) / 2}
+
+    def update(self, me, inbox):
+        return {"theta": me.prox(me.edges["z"].sum(axis=0) / me.degree, me.degree)}
+
+
+class Gossip:
+    def publish(self, me):
+        return {"theta": me.theta}
+
+    def update(self, me, inbox):
+        return {"theta": inbox.mixed["theta"] + me.step * me.direction}
+
+
+class Tracker:
+    dimension = 12
+
+    def setup(self, agent, rng):
+        agent.level, agent.noise = rng.normal(size=12), np.zeros(12)
+
+    def direction(self, theta, agent, round, rng):
+        agent.noise = 0.8 * agent.noise + rng.normal(scale=0.1, size=12)
+        return agent.level + agent.noise - theta
+
+    def solution(self, agents):
+        return np.mean([agent.level for agent in agents], axis=0)
+
+
+class ScoredTracker(Tracker):
+    def metrics(self, theta, agents):
+        return {"objective": np.sum((np.array([agent.level for agent in agents]) - theta) ** 2)}
+
+
+def spread(theta, round):
+    return np.ptp(theta, axis=0).max()
+
+
+def trimmed(own, heard, weights):
+    return np.vstack([own, np.sort(heard, axis=0)[1:-1]]).mean(axis=0)
+
+
+def costs(x):
+    return (x[::3] - 1) ** 2 + x[1::3] ** 2 + x[2::3] ** 2
