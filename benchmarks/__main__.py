@@ -30,6 +30,7 @@ SUITES = (
     "drones",
     "classifier",
     "shared_environments",
+    "features",
 )
 
 
@@ -40,8 +41,9 @@ def main(suites: tuple[str, ...]) -> None:
     from benchmarks.frame import HEADER
 
     for name in suites or SUITES:
-        print(f"\n### {name}\n\n{HEADER}", flush=True)
-        for line in import_module(f"benchmarks.{name}").lines():
+        suite = import_module(f"benchmarks.{name}")
+        print(f"\n### {name}\n\n{getattr(suite, 'HEADER', HEADER)}", flush=True)
+        for line in suite.lines():
             print(line, flush=True)
 
 

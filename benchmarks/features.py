@@ -127,7 +127,9 @@ def attacked(agents, mixing, attack):
 
 
 def compressed(floats, method, kind):
-    return run(ring(16), CONSENSUS | {"dimension": floats}, {"kind": method, "compress": {"kind": kind}})
+    return run(
+        ring(16), CONSENSUS | {"dimension": floats}, {"kind": method, "compress": {"kind": kind}}
+    )
 
 
 def off_policy(states):
@@ -235,7 +237,12 @@ FEATURES = {
     "ADMM": ("floats", 12, 300, lambda n: run(star(50), SQUARES | {"dimension": n}, ADMM)),
     "ADMM, logistic": ("agents", 8, 500, lambda n: run(hubs(n), LOGISTIC, ADMM)),
     "ADMM with l1": ("agents", 8, 500, lambda n: run(hubs(n), SQUARES | L1, ADMM)),
-    "NIDS with l1, uneven records": ("agents", 8, 2000, lambda n: run(hubs(n), uneven(n) | L1, NIDS)),
+    "NIDS with l1, uneven records": (
+        "agents",
+        8,
+        2000,
+        lambda n: run(hubs(n), uneven(n) | L1, NIDS),
+    ),
     "NIDS on a simplex": (
         *("floats", 12, 500),
         lambda n: run(ring(50), SQUARES | SIMPLEX | {"dimension": n}, NIDS),
@@ -255,7 +262,9 @@ FEATURES = {
     "Krum against IPM": ("agents", 8, 64, lambda n: attacked(n, {"kind": "krum"}, "ipm")),
     "geometric median against dissensus": (
         *("agents", 8, 48),
-        lambda n: attacked(n, {"kind": "geometric_median", "nearest_neighbours": True}, "dissensus"),
+        lambda n: attacked(
+            n, {"kind": "geometric_median", "nearest_neighbours": True}, "dissensus"
+        ),
     ),
     "CHOCO, top-k": ("floats", 12, 20_000, lambda n: compressed(n, "choco", "top_k")),
     "compress, random-k": ("floats", 12, 20_000, lambda n: compressed(n, "dsa", "random_k")),

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from agentnet.cli.collector import collect_sparingly
 from agentnet.errors import InputError, RunStopped
 from agentnet.interrupts import ENDING_SIGNALS, insistent_interrupts
 from agentnet.threads import ONE_THREAD
@@ -35,6 +36,7 @@ _COMMANDS = (
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         os.environ.update(ONE_THREAD)
+        collect_sparingly()
         for number in ENDING_SIGNALS:
             # `nohup` must keep working, but a shell's `&` should not make a run deaf to SIGINT.
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:

@@ -10,6 +10,7 @@ from agentnet.runtime.remote.choice import Where
 @click.command()
 @options.config()
 @click.option("--out", type=options.PATH, help="The run's folder. Default: a new one under runs/.")
+@click.option("--no-figure", is_flag=True, help="Skip curves.png, which is half of a short run.")
 @options.processes
 @options.interpret
 @options.overrides
@@ -17,6 +18,7 @@ from agentnet.runtime.remote.choice import Where
 def command(
     config: Path,
     out: Path | None,
+    no_figure: bool,
     processes: int | None,
     interpret: bool,
     overrides: dict[str, Any],
@@ -28,9 +30,9 @@ def command(
     from agentnet.runtime import launch
     from agentnet.runtime.options import Options
 
-    hosts = Where(**where).cluster()
+    hosts, draw = Where(**where).cluster(), None if no_figure else first_look
     with progress_bar() as progress:
         result = launch.start(
-            config, out, Options(processes, hosts, progress, first_look, interpret), overrides
+            config, out, Options(processes, hosts, progress, draw, interpret), overrides
         )
     conclude(result)

@@ -134,3 +134,14 @@ def test_a_function_that_agents_cannot_import_is_refused_with_the_remedy():
     np.testing.assert_allclose(here.theta, 3)
     # A kernel needs no import.
     np.testing.assert_allclose(agentnet.run(config, processes=2, figure=False).theta, 3)
+
+
+def test_a_file_that_users_code_leaves_open_is_written_out(tmp_path):
+    (tmp_path / "logged.py").write_text(
+        "log = open('log.txt', 'a')\ndef f(theta, round):\n    print(round, file=log)\n    return 0"
+    )
+    path = write_config(tmp_path, SMALL | {"metrics": {"nothing": "logged.py:f"}})
+    done = cli("run", path, "--out", "out", "--processes", "1", "--no-figure")
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "log.txt").read_text().split()[-4:] == ["0", "10", "20", "25"]
+    assert not (tmp_path / "out" / "curves.png").exists()
