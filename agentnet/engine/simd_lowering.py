@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
+from itertools import islice
 from typing import Any
 
 from llvmlite import ir
@@ -16,6 +17,7 @@ from numba.np.arrayobj import populate_array
 from agentnet.engine import simd
 
 _DOUBLE, _BIT, _WORD = ir.DoubleType(), ir.IntType(1), ir.IntType(64)
+_WIDEST = 8
 _ROUNDER, _REST_OF_LN_2, _EXP_DEGREE = 1.5 * 2.0**52, 2.3190468138462996e-17, 13
 
 
@@ -60,14 +62,14 @@ def _lanes_among(*kinds: Any) -> Lanes | None:
 def _pieces(builder: Any, kind: Any, value: Any, like: Lanes) -> list[Any]:
     if isinstance(kind, Lanes):
         return [builder.extract_value(value, at) for at in range(len(kind.sizes))]
-    return [
-        reduce(
-            lambda vector, at: builder.insert_element(vector, value, ir.IntType(32)(at)),
-            range(size),
-            ir.VectorType(value.type, size)(ir.Undefined),
-        )
-        for size in like.sizes
-    ]
+    return [_vector(builder, [value] * size) for size in like.sizes]
+
+
+def _vector(builder: Any, entries: list[Any]) -> Any:
+    vector = ir.VectorType(entries[0].type, len(entries))(ir.Undefined)
+    for at, entry in enumerate(entries):
+        vector = builder.insert_element(vector, entry, ir.IntType(32)(at))
+    return vector
 
 
 def _joined(builder: Any, pieces: list[Any]) -> Any:
@@ -109,9 +111,16 @@ def _exp(builder: Any, x: Any) -> Any:
     n = builder.fsub(shifted, of(_ROUNDER))
     r = _intrinsic("fma", builder, n, of(-math.log(2)), x)
     r = _intrinsic("fma", builder, n, of(-_REST_OF_LN_2), r)
-    result = of(1 / math.factorial(_EXP_DEGREE))
-    for power in reversed(range(_EXP_DEGREE)):
-        result = _intrinsic("fma", builder, result, r, of(1 / math.factorial(power)))
+    # Estrin's scheme for the small terms: its chain of operations is a third as long as Horner's.
+    terms, power = [of(1 / math.factorial(it)) for it in range(2, _EXP_DEGREE + 1)], r
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        odd = terms[-1:] * (len(terms) % 2)
+        terms = [_intrinsic("fma", builder, high, power, low) for low, high in pairs] + odd
+        power = builder.fmul(power, power)
+    result = _intrinsic(
+        "fma", builder, _intrinsic("fma", builder, terms[0], r, of(1.0)), r, of(1.0)
+    )
     # In two factors, since 2ⁿ itself may not be a float.
     whole = builder.sub(builder.bitcast(shifted, words), builder.bitcast(of(_ROUNDER), words))
     half = builder.ashr(whole, of(1, words))
@@ -119,6 +128,22 @@ def _exp(builder: Any, x: Any) -> Any:
         bits = builder.shl(builder.add(exponent, of(1023, words)), of(52, words))
         result = builder.fmul(result, builder.bitcast(bits, x.type))
     return result
+
+
+def _at_once(instruction: Any, _: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """For a long computation, which is worth moving the lanes into the CPU's widest vectors."""
+    if not isinstance(kind := signature.args[0], Lanes):
+        return instruction(builder, *values)
+    entries = [
+        it for piece in _pieces(builder, kind, values[0], kind) for it in _entries(builder, piece)
+    ]
+    groups = [entries[at : at + _WIDEST] for at in range(0, len(entries), _WIDEST)]
+    results = (
+        it
+        for group in groups
+        for it in _entries(builder, instruction(builder, _vector(builder, group)))
+    )
+    return _joined(builder, [_vector(builder, list(islice(results, size))) for size in kind.sizes])
 
 
 def _compare(symbol: str, builder: Any, left: Any, right: Any) -> Any:
@@ -249,7 +274,7 @@ def define_simd() -> None:
     _define(simd.total, lambda _: types.float64, _total)
     _define(simd.where, _selected, partial(_lanewise, ir.IRBuilder.select))
     _define(simd.root, lambda kind: kind, partial(_lanewise, partial(_intrinsic, "sqrt")))
-    _define(simd.exp, lambda kind: kind, partial(_lanewise, _exp))
+    _define(simd.exp, lambda kind: kind, partial(_at_once, _exp))
     _define(simd.finite, lambda _: types.boolean, _finite)
     for function, entry in ((simd.stack_floats, types.float64), (simd.stack_ints, types.int64)):
         _define(function, partial(_stack_pointer, entry), _stack)
