@@ -255,7 +255,7 @@ def test_a_method_gives_the_same_bits_under_any_fault_on_any_placement(variant, 
         return
     together, apart = simulate(run), simulate(run, [[0, 3], [1], [2]], restart_at=7)
     assert np.isfinite(together["estimate"]).all()
-    for name in together.keys() - {"fault0.sender.hits"}:
+    for name in together:
         assert np.array_equal(together[name], apart[name]), name
     if run["faults"]:
         assert not np.array_equal(together["theta"], simulate(run | {"faults": []})["theta"])
