@@ -134,8 +134,12 @@ def build_layer(
     parts.append(holding if holds else Part([Stage(Phase.DELIVER, pointing)]))
     if clock.wall:
         parts.append(timing.arrival_timing())
-        if traffic.varies or traffic.silences or any(fault.pauses for fault in faults):
-            parts.append(timing.silence_count(traffic.width if traffic.silences else -1))
+        flag_column, schedule = traffic.width if traffic.silences else -1, traffic.network.schedule
+        if schedule and schedule.one_way:
+            every = kept.shared.get("exchange.every", 1)
+            parts.append(schedule.silence_count(traffic.network, every, flag_column))
+        elif traffic.varies or traffic.silences or any(fault.pauses for fault in faults):
+            parts.append(timing.silence_count(flag_column))
     if not honest.all():
         layer.honest = before.per_agent["honest"] = honest
     layer.part = reduce(Part.__add__, parts)

@@ -85,6 +85,28 @@ class Schedule:
         )
         return (part + weighing, Part()) if messages == "values" else (part, weighing)
 
+    def silence_count(self, graph: Graph, exchange_every: int, flag_column: int) -> Part:
+        """For each agent and each of its hearers, the steps in which it said nothing to that one.
+
+        Where links are one-way, the edges into an agent cannot tell this.
+        """
+        place = places_among_hearers(graph)
+        links = np.zeros((graph.agents, place.max() + 1), np.int64)
+        links[graph.sender, place] = self.link
+        terms = {"every": exchange_every, "flag_column": flag_column}
+        own = Part([Stage(Phase.POST, count_silent_links)], terms, {"links_out": links})
+        return own.owned_by("silence") + Part(
+            per_agent={"silent": Filled((links.shape[1],), dtype="int64")},
+            state=["silent"],
+            tallies={"silent": ("steps",) * links.shape[1]},
+        )
+
+
+def places_among_hearers(graph: Graph) -> Ints:
+    """Each edge's place among those that leave its sender."""
+    rank = np.argsort(np.argsort(graph.sender, kind="stable"))
+    return rank - row_starts(graph.sender, graph.agents)[graph.sender]
+
 
 @group(terms="link_terms", table="link_table", lag="graph_lag")
 class Links(NamedTuple):
@@ -140,6 +162,27 @@ def switch(k: int, edges: Edges, edge_link: Ints, links: Links) -> None:
     choice, draw, threshold = _choice(k + links.lag[0], links), links.terms[0], links.terms[4]
     for edge in places(edges.span):
         edges.on[edge] = _is_on(edge_link[edge], choice, draw, threshold, links.table)
+
+
+@kernel
+def count_silent_links(
+    k: int,
+    rows: Rows,
+    board: Board,
+    links: Links,
+    links_out: IntMatrix,
+    every: int,
+    flag_column: int,
+    silent: IntMatrix,
+) -> None:
+    choice, draw, threshold = _choice(k + links.lag[0], links), links.terms[0], links.terms[4]
+    for row in within(rows.span):
+        message = board.messages[level(board, k) + board.own_column + row]
+        withheld = flag_column >= 0 and message[flag_column] == 0.0
+        speaks = rows.active[row] and (k + 1) % every == 0 and not withheld
+        for place in range(links_out.shape[1]):
+            is_on = _is_on(links_out[row, place], choice, draw, threshold, links.table)
+            silent[row, place] += not (speaks and is_on)
 
 
 @kernel

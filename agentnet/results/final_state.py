@@ -13,8 +13,11 @@ _OWNERS = ("method", "problem", "averaging")
 _MOST_PADDING, _ALWAYS_PADDED = 8, 1 << 16
 
 
-def save_state(plan: RoundsPlan, state: dict[str, Any], recorder: Recorder) -> None:
-    """`state` is whole, as in a checkpoint. Where names clash, the problem's is `problem.NAME`."""
+def save_state(plan: RoundsPlan, state: dict[str, Any], recorder: Recorder, dead: Any) -> None:
+    """`state` is whole, as in a checkpoint. Where names clash, the problem's is `problem.NAME`.
+
+    `dead` flags the agents whose state is not known, which get NaN.
+    """
     if "theta" not in state:
         return
     named = {"theta": state["theta"][:, : plan.dimension]}
@@ -29,6 +32,9 @@ def save_state(plan: RoundsPlan, state: dict[str, Any], recorder: Recorder) -> N
     for name, array in _attributes(local.live_agents(state) if local else []):
         if f"problem.{name}" not in state:
             named[f"problem.{name}" if name in named else name] = array
+    for name, array in named.items() if np.any(dead) else ():
+        unknown = dead if len(array) == plan.agents else dead[plan.network.receiver]
+        named[name] = np.where(unknown, np.nan, array.T).T
     recorder.save_arrays("state.npz", named)
 
 

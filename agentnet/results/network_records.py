@@ -51,10 +51,10 @@ class NetworkRecords:
         self._recorder.record(round, seconds, metrics, estimate)
         self._recorder.summary["messages"] = messages
 
-    def finish(self, tallies: dict[str, Any]) -> None:
+    def finish(self, tallies: dict[str, Any], dead: Any = False) -> None:
         """Write what only a finished run has. `tallies` are whole, keyed by agent or edge."""
         self.ledger.finish(tallies)
-        save_state(self._plan, tallies, self._recorder)
+        save_state(self._plan, tallies, self._recorder, dead)
         self._plan.task.save(self._last, self._recorder.path)
 
 

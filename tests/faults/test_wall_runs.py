@@ -71,12 +71,28 @@ def test_td_survives_a_real_kill_and_replays_bit_for_bit(tmp_path):
     assert result.summary["killed"] == [3]
     assert max(rounds_begun(tmp_path, 3)) < 150 < max(rounds_begun(tmp_path, 0))
     assert result.theta[3].any()
+    assert np.isnan(result.state["theta"][3]).all()
+    assert np.array_equal(result.state["theta"][:3], result.theta[:3])
     survivors = result.theta[:3]
     disagreement = ((survivors - survivors.mean(axis=0)) ** 2).sum() / 3
     assert result.summary["final"]["disagreement"] == pytest.approx(disagreement)
     assert result.summary["ledger"]["latency_ms"] >= 15
     assert result.summary["ledger"]["dropped_crash"] > 0
     assert_adds_up(result.summary["messages"])
+
+
+def test_a_one_way_link_that_is_off_loses_nothing_to_a_dead_process(tmp_path):
+    """Agent 0 sends to 1 and to 2 in turn, and each of them to the next agent in every round."""
+    ring = [[1, 2], [2, 3], [3, 0]]
+    graphs = [{"edges": [*ring, [0, to]], "directed": True} for to in (1, 2, 2, 2)]
+    config = BASE | {"rounds": 100, "method": "robust_push_sum"}
+    config["network"] = {"varying": {"kind": "sequence", "graphs": graphs}}
+    run(tmp_path, config | {"faults": [{"kind": "kill", "agents": [1], "from": 20}]})
+    with (tmp_path / "run" / "links.csv").open() as file:
+        (link,) = (row for row in csv.DictReader(file) if row["receiver"] == "1")
+    sent = sum(round % 4 == 0 for round in rounds_begun(tmp_path, 0))
+    assert int(link["sent"]) == sent == int(link["delivered"]) + int(link["dropped_crash"])
+    assert_replay_is_exact(tmp_path)
 
 
 def test_restarted_and_paused_agents_rejoin(tmp_path):

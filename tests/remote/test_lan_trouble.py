@@ -3,12 +3,15 @@
 import json
 import signal
 import time
+from contextlib import ExitStack
 
 import pytest
 from lan import address, assert_as_one_process, hurry, paced
 from live import wait_until, write_config
 
 import agentnet
+from agentnet.runtime.options import Options
+from agentnet.runtime.replay import replay
 
 RESET = "iif eth0 tcp flags & rst == 0 reject with tcp reset"
 
@@ -76,6 +79,41 @@ def test_under_the_wall_clock_agents_rejoin_and_outlive_a_host(lan, tmp_path):
     assert first == pytest.approx(second, abs=1e-6)
     assert 5 < first < 60
     lan.assert_no_process_stays()
+    assert_replay_is_exact(run.folder)
+
+
+def assert_replay_is_exact(folder):
+    again = replay(folder, folder.parent / "again", Options(1))
+    assert again.status == "finished", again.summary["notes"]
+    for name in ("theta.npy", "metrics.csv", "ledger.csv", "links.csv"):
+        assert (again.path / name).read_bytes() == (folder / name).read_bytes(), name
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("loss", ["two hosts", "from the coordinator alone", "near the end"])
+def test_what_a_lost_host_never_logged_is_replayed_too(lan, tmp_path, loss):
+    config = {
+        "rounds": 600,
+        "record_every": 1,
+        "clock": {"kind": "wall", "period_ms": 10},
+        "network": {"graph": "complete", "agents": 6},
+        "problem": {"kind": "fixed_point", "noise": 1},
+        "method": {"step": 0.1},
+    }
+    path = write_config(tmp_path, config)
+    run, _ = lan.run("join", path, tmp_path / "out", (1, 2, 3), "--host-timeout", 3)
+    run.wait_for_round(400 if loss == "near the end" else 50)
+    with ExitStack() as cuts:
+        if loss == "from the coordinator alone":
+            cuts.enter_context(lan.firewall(3, f"ip saddr {address(0)} drop"))
+            cuts.enter_context(lan.firewall(0, f"ip saddr {address(3)} drop"))
+        else:
+            for host in (2, 3) if loss == "two hosts" else (3,):
+                cuts.enter_context(lan.cut(host))
+        status, output = run.finish()
+    assert status == 0, output
+    assert len(run.summary()["killed"]) == (4 if loss == "two hosts" else 2)
+    assert_replay_is_exact(run.folder)
 
 
 def test_hosts_go_home_when_the_coordinator_is_killed(lan, tmp_path):

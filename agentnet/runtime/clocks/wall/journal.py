@@ -126,7 +126,7 @@ def config_digest(folder: Path) -> str:
 
 
 class StepsFile:
-    """A stream of msgpack maps: a header, then chunks of journals, rows and timeline events."""
+    """A stream of msgpack maps: a header, then journals, rows, timeline events and lost hosts."""
 
     def __init__(self, folder: Path, header: dict[str, Any]) -> None:
         self._file = (folder / STEPS).open("xb")

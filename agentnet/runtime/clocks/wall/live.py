@@ -22,8 +22,9 @@ from agentnet.runtime.clocks.wall.pace import judge_pace, possible_steps
 from agentnet.runtime.clocks.wall.real_time import RealTime
 from agentnet.runtime.clocks.wall.rows import Row, WallRecords, wall_jobs
 from agentnet.runtime.clocks.wall.states import ProcessState, Status
+from agentnet.runtime.clocks.wall.unconfirmed import Unconfirmed
 from agentnet.runtime.processes.agent_processes import AgentProcesses, Launch
-from agentnet.runtime.processes.messages import Death, Failure, Go, Raised, Ready
+from agentnet.runtime.processes.messages import Death, Failure, Go, HostLost, Raised, Ready
 from agentnet.runtime.processes.placement import Placement
 from agentnet.runtime.transport.control import DirectChannel
 from agentnet.runtime.transport.messages import Message
@@ -56,10 +57,13 @@ class WallClock(RealTime):
         frame = 8 * plan.program.width * max(map(len, placement.blocks))
         self._queue = max(8, min(_FRAMES_A_QUEUE, _BYTES_A_QUEUE // frame))
         self._jobs = wall_jobs(plan, placement.blocks)
+        self._host_of = {it: host for host, blocks in enumerate(placement.hosts) for it in blocks}
+        self._unconfirmed = Unconfirmed(self.states, together=1.0 / self._period)
 
     def _job(self, state: ProcessState, after: Signal | None = None) -> Job:
         """It says in which periods no step may begin, and `after` a kill, where to rejoin."""
         rounds, faults = self.plan.rounds, [fault for _, fault in state.signals]
+        host, peers = self._host_of.get(state.number), self._jobs[state.number]["peers"]
         timing = worker.WallTiming(
             records=list(self.plan.record_rounds),
             queue=self._queue,
@@ -67,6 +71,7 @@ class WallClock(RealTime):
             stops=[(it.since, min(it.end, rounds)) for it in faults if isinstance(it, Stop)],
             killed_at=next((it.since for it in faults if isinstance(it, Kill)), rounds + 1),
             events=state.events,
+            far=[peer for peer in peers if self._host_of[peer] != host],
         )
         job = self._jobs[state.number] | {"timing": list(timing)}
         if after:
@@ -166,12 +171,16 @@ class WallClock(RealTime):
     def _answer(self, state: ProcessState, message: Message) -> list[Message]:
         if isinstance(message, Steps):
             state.take_steps(message)
+            if len(self.placement.hosts) > 1:
+                return [self._unconfirmed.take(state, message)]
         return [self._serve(message.index)] if isinstance(message, ChunkRequest) else []
 
     def _reply(self, processes: AgentProcesses, block: int, message: Message) -> None:
         host = processes.host_of[block]
         if isinstance(message, Ready):
             self._tell_epoch(processes, [block])
+        elif isinstance(message, HostLost):
+            self._unconfirmed.lose(block)
         elif isinstance(message, Pong):
             moved = self._clocks[host].take(message, time.monotonic())
             if moved and self._epoch < math.inf:

@@ -1,5 +1,7 @@
 """What the blocks and the coordinator of a wall-clock run tell each other."""
 
+from typing import Any
+
 from agentnet.runtime.transport.messages import Message
 
 
@@ -10,6 +12,15 @@ class Steps(Message):
     start: int
     events: bytes
     snapshots: list[bytes]
+    # The sender, header and rows of frames whose sending may never be logged.
+    frames: list[list[Any]]
+
+
+class Logged(Message):
+    """The journals of the periods before `upto` have come, but for those of the `lost` blocks."""
+
+    upto: int
+    lost: list[int]
 
 
 class Epoch(Message):

@@ -28,7 +28,7 @@ from agentnet.runtime.clocks.wall.journal import (
     read_steps,
 )
 from agentnet.runtime.clocks.wall.rows import Row, WallRecords, wall_jobs
-from agentnet.runtime.clocks.wall.stepper import Frame, Stepper, revived
+from agentnet.runtime.clocks.wall.stepper import Frame, Header, Stepper, revived
 from agentnet.runtime.processes.placement import Placement
 
 _TICK_EVERY = 1000
@@ -59,6 +59,8 @@ class StepLog:
             )
         self.rows: list[Row] = []
         self.timeline: list[dict[str, Any]] = []
+        # What lost hosts sent and reported after the end of their journals.
+        self.lost: list[dict[str, Any]] = []
         try:
             header, *entries = read_steps(folder)
             self.blocks = [np.array(agents, np.int64) for agents in header["blocks"]]
@@ -68,6 +70,8 @@ class StepLog:
                     self.journals[entry["block"]].append(entry["events"])
                 elif "row" in entry:
                     self.rows.append(Row(*entry["row"]))
+                elif "lost" in entry:
+                    self.lost.append(entry)
                 else:
                     self.timeline.append(entry["happened"])
         except (ValueError, TypeError, LookupError) as error:
@@ -133,6 +137,12 @@ class Replay(Schedule):
         self._latest = [b""] * len(log.blocks)
         self._serials = log.serials_taken()
         self._frames: dict[tuple[int, int, int], Frame] = {}
+        for entry in log.lost:
+            block = entry["lost"]
+            self._snapshots[block] |= {decode(it)["steps"]: it for it in entry["snapshots"]}
+            for receiver, numbers, rows in entry["frames"]:
+                header = Header(*numbers)
+                self._frames[block, receiver, header.serial] = Frame(block, header, rows)
 
     def _feed(self, stepper: Stepper) -> StreamFeed:
         feed: StreamFeed = StreamFeed(
@@ -201,9 +211,9 @@ class Replay(Schedule):
             if not all(steps in kept for kept, steps in pairs):
                 return
             snapshots = [decode(kept[steps]) for kept, steps in pairs]
-            if row.round == self.plan.rounds and all(row.alive):
+            if row.round == self.plan.rounds:
                 for snapshot, stepper in zip(snapshots, self._steppers, strict=True):
-                    snapshot["final"] = stepper.block.state()
+                    snapshot.setdefault("final", stepper.block.state())
             self._records.add(self._unwritten.popleft(), snapshots)
             for kept, steps in pairs:
                 for older in [count for count in kept if count < steps]:
@@ -219,7 +229,7 @@ class Replay(Schedule):
             )
             self.recorder.summary["notes"].append(
                 f"the replay stops at round {done:,}, the last that the log holds in full: the run "
-                "ended early, or lost a host and the end of its log with it"
+                "ended early"
             )
             raise RunStopped("the log ends early", status="interrupted")
         self._log.check(self._records.theta)

@@ -1,5 +1,6 @@
 """From the blocks' snapshots to a run's records, for a live run and for its replay alike."""
 
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from agentnet.engine.arrays import IntMatrix, Ints
 from agentnet.engine.program import Job
 from agentnet.faults.real_time import Kill
 from agentnet.faults.status import CRASHED, IN_FLIGHT, OVERFLOW, SENT, UNSENT
+from agentnet.network.schedule import places_among_hearers
 from agentnet.results.network_records import NetworkRecords
 from agentnet.results.recorder import Recorder
 from agentnet.runtime.clocks.wall.stepper import Snapshot
@@ -67,17 +69,34 @@ class WallRecords:
         tallies = dict(whole("tallies"))
         tallies["ledger"] = self._with_unread(tallies["ledger"], row)
         if "silent" in tallies and self._plan.format > 1:
-            self._take_out_silence(tallies["ledger"], tallies["silent"][:, 0], row)
+            self._take_out_silence(tallies["ledger"], tallies["silent"], row)
         sums = {name: tally.sum(axis=0) for name, tally in tallies.items()}
         arrays = whole("arrays") | {"alive": alive}
         self.theta = arrays["estimate"]
         self._records.add(row.round, row.seconds, arrays, sums)
         self._recorder.summary["killed"] = np.flatnonzero(~alive).tolist()
         if row.round == self._plan.rounds:
-            # A process that has died took its state with it.
-            state = whole("final") if all("final" in it for it in snapshots) else {}
-            self._records.finish(state | tallies)
+            self._records.finish(self._final_state(row, snapshots) | tallies, ~alive)
             self._summarise(row)
+
+    def _final_state(self, row: Row, snapshots: list[Snapshot]) -> dict[str, Any]:
+        """A process that has died took its state with it, so another's first row stands in."""
+        program = self._plan.program
+        living = next(it["final"] for it in compress(snapshots, row.alive))
+
+        def stand_in(name: str, agents: Ints) -> Any:
+            value, part = living[name], program.part
+            rows = len(agents if name in part.per_agent else program.edges_into(agents))
+            if isinstance(value, list):
+                return value[:1] * rows
+            return np.resize(value, (rows, *value.shape[1:]))
+
+        names = living.keys() & {*program.part.per_agent, *program.part.per_edge}
+        pieces = [
+            {name: it["final"][name] if lives else stand_in(name, agents) for name in names}
+            for it, lives, agents in zip(snapshots, row.alive, self._blocks, strict=True)
+        ]
+        return program.gather(self._blocks, pieces)
 
     def _with_unread(self, ledger: IntMatrix, row: Row) -> IntMatrix:
         """Receivers keep the ledger, so it lacks the frames that they have not read."""
@@ -99,14 +118,16 @@ class WallRecords:
             ledger[np.arange(len(ledger)), np.where(dead[sender], CRASHED, IN_FLIGHT)] += unread
         return ledger
 
-    def _take_out_silence(self, ledger: IntMatrix, silent: Ints, row: Row) -> None:
+    def _take_out_silence(self, ledger: IntMatrix, silent: IntMatrix, row: Row) -> None:
         """A frame that nobody read was counted as a message, even on an edge that was silent."""
         network = self._plan.network
         if network.schedule and network.schedule.one_way:
-            return
-        # On a graph that does not vary, any edge into the sender tells.
-        back = np.where(network.reverse < 0, network.start[network.sender], network.reverse)
-        said = np.array(row.sends)[self._owner[network.sender]] - silent[back]
+            steps = silent[network.sender, places_among_hearers(network)]
+        else:
+            # On a graph that does not vary, any edge into the sender tells.
+            back = np.where(network.reverse < 0, network.start[network.sender], network.reverse)
+            steps = silent[back, 0]
+        said = np.array(row.sends)[self._owner[network.sender]] - steps
         for column in (CRASHED, OVERFLOW, IN_FLIGHT):
             excess = np.clip(ledger[:, SENT] - said, 0, ledger[:, column])
             ledger[:, [SENT, column]] -= excess[:, None]

@@ -11,8 +11,9 @@ from agentnet.engine.program import Job
 from agentnet.runtime.clocks.stream import StreamChunk, StreamFeed
 from agentnet.runtime.clocks.wall.exchange import FrameExchange
 from agentnet.runtime.clocks.wall.journal import FINISH, RESTART, SEND, Journal
-from agentnet.runtime.clocks.wall.messages import Epoch, Ping, Pong, Steps
+from agentnet.runtime.clocks.wall.messages import Epoch, Logged, Ping, Pong, Steps
 from agentnet.runtime.clocks.wall.stepper import Stepper, revived
+from agentnet.runtime.clocks.wall.unconfirmed import FarFrames
 from agentnet.runtime.transport.control import ControlChannel
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 _REPORT_EVERY = 0.1
 # A wait on the coordinator's channel is rounded up to a millisecond, so the last part is slept.
 _SLEEP_BELOW = 0.005
+# Queues' worth of frames kept for each peer on another host: at 1 ms, more than a host's timeout.
+_QUEUES_KEPT = 4
 
 
 class WallTiming(NamedTuple):
@@ -34,6 +37,8 @@ class WallTiming(NamedTuple):
     killed_at: int
     # How many events the block's earlier processes have logged.
     events: int
+    # Its peers on other hosts.
+    far: list[int]
 
 
 def work(job: Job, context: "WorkerContext") -> None:
@@ -57,6 +62,7 @@ class WallWorker:
         if rejoin:
             self._journal.add(RESTART, stepper.life, rejoin["reset"])
         self._exchange = links and FrameExchange(links, stepper, timing.queue, timing.first)
+        self._far = FarFrames(timing.far, _QUEUES_KEPT * timing.queue, stepper.sent_in)
         self._feed = StreamFeed(stepper.stream, self._rounds, control.send)
         self._epoch: float | None = None
         self._snapshot = encode(stepper.snapshot())
@@ -75,7 +81,7 @@ class WallWorker:
             stepper = self._stepper
             self._unsent.append(encode(stepper.snapshot() | {"final": stepper.block.state()}))
         finally:
-            self._report()
+            self._report(last=True)
 
     def _micros(self) -> int:
         assert self._epoch is not None
@@ -90,7 +96,7 @@ class WallWorker:
             # A signal may come late on a busy host, but no step begins in its window.
             earliest = next((end for since, end in self._timing.stops if since <= k < end), k)
             if min(earliest, self._rounds) >= self._timing.killed_at:
-                self._report()
+                self._report(last=True)
                 self._wait_until(math.inf)
             if earliest == k:
                 if k >= self._rounds or self._feed.load(k):
@@ -114,7 +120,8 @@ class WallWorker:
             journal.add(SEND, k, header.micros)
         if exchange:
             exchange.send(header)
-        if time.monotonic() - self._reported > _REPORT_EVERY:
+        stops_next = any(since == k + 1 for since, _ in self._timing.stops)
+        if stops_next or time.monotonic() - self._reported > _REPORT_EVERY:
             self._report()
         self._listen(0)
         sent = min(stepper.sent_in(header), self._rounds - 1)
@@ -123,6 +130,7 @@ class WallWorker:
         now, before = self._micros(), stepper.upto
         last = min(max(sent, stepper.period_of(now) - 1), self._rounds - 1)
         frames = exchange.take(last) if exchange else []
+        self._far.keep(frames)
         if self._records.after(before) <= last:  # a record fell in the periods that were skipped
             self._offer_snapshot()
         try:
@@ -140,15 +148,18 @@ class WallWorker:
             self._unsent.append(self._snapshot)
             self._snapshot_sent = True
 
-    def _report(self) -> None:
+    def _report(self, *, last: bool = False) -> None:
         snapshots, self._unsent = self._unsent, []
-        self._control.send(Steps(self._stepper.upto, *self._journal.take(), snapshots))
+        frames = self._far.hand_in(everything=last)
+        self._control.send(Steps(self._stepper.upto, *self._journal.take(), snapshots, frames))
         self._reported = time.monotonic()
 
     def _listen(self, timeout: float) -> None:
         for message in self._control.receive(timeout):
             if isinstance(message, Epoch):
                 self._epoch = message.time
+            elif isinstance(message, Logged):
+                self._far.confirm(message)
             elif isinstance(message, Ping):
                 self._control.send(Pong(message.sent, time.monotonic()))
             elif isinstance(message, StreamChunk):
