@@ -2,7 +2,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.envs.toy_text import FrozenLakeEnv, TaxiEnv
-from gymnasium.wrappers import TransformReward
+from gymnasium.wrappers import ClipReward, TransformReward
 from problem_tools import config, final, metrics, task_of
 
 from agentnet.config.load import load
@@ -116,11 +116,12 @@ def fickle_taxi():
     ("environment", "reason"),
     [
         (lake(Bonus), "wrapper Bonus"),
-        (lake(lambda env: TransformReward(env, lambda r: r + (env.unwrapped.s == 15))), "departs"),
-        (RichLake, "overrides"),
+        (lake(lambda env: TransformReward(env, lambda r: r + (env.unwrapped.s == 15))), "`env`"),
+        (lake(lambda env: TransformReward(env, lambda r: r * (np.random.rand() < 0.999))), "random"),
+        (RichLake, "RichLake's own `step`"),
         (fickle_taxi, "fickle"),
-        ({"make": Corridor, "options": {"prize": 5}}, "departs"),
-        ({"make": Corridor, "options": {"advances": 0.6}}, "departs"),
+        ({"make": Corridor, "options": {"prize": 5}}, "trust_table"),
+        ({"make": Corridor, "options": {"advances": 0.799}}, "trust_table"),
     ],
 )
 def test_a_table_that_is_not_what_is_stepped_gives_no_answer(environment, reason):
@@ -129,9 +130,17 @@ def test_a_table_that_is_not_what_is_stepped_gives_no_answer(environment, reason
         task_of(q_learning(environment, stepped=False))
 
 
-def test_a_users_true_table_gives_the_answer():
-    onward = 0.8 / (1 - 0.2 * 0.99)
-    assert task_of(q_learning(Corridor)).solution[1] == pytest.approx(onward**20 * 0.99**19)
+def test_a_table_that_its_user_vouches_for_gives_the_answer():
+    onward, solution = 0.8 / (1 - 0.2 * 0.99), task_of(q_learning(Corridor, trust_table=True)).solution
+    assert solution[1] == pytest.approx(onward**20 * 0.99**19)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [lambda env: ClipReward(env, 0, 0.5), lambda env: TransformReward(env, lambda r: np.sqrt(r / 4))],
+)
+def test_a_function_of_the_reward_alone_is_in_the_answer(wrap):
+    assert task_of(q_learning(lake(wrap))).solution[:4].max() == pytest.approx(0.271013, abs=1e-6)
 
 
 class SamplesItsSpaces(gymnasium.Env):

@@ -42,7 +42,7 @@ def open_task_set(environments: list[Environment], *, stepped: bool, trusted: bo
     mdp: Mdp | str
     with blaming("problem.environments"):
         try:
-            mdp = read_tables(envs, stepped=stepped, trusted=trusted)
+            mdp = read_tables(envs, trusted=trusted)
         except NoAnswer as reason:
             mdp = str(reason)
     if isinstance(mdp, str) and not stepped:

@@ -8,7 +8,7 @@ from agentnet.problems.markov.table_check import as_stepped, spot_check
 from agentnet.problems.markov.visits import NoAnswer
 
 
-def read_tables(environments: list[NumberedEnvironment], *, stepped: bool, trusted: bool) -> Mdp:
+def read_tables(environments: list[NumberedEnvironment], *, trusted: bool) -> Mdp:
     """From `unwrapped.P` and `initial_state_distrib`. Raises NoAnswer if they are of no use."""
     states, actions = environments[0].states, environments[0].actions
     attributes = [vars(each.env.unwrapped) for each in environments]
@@ -34,8 +34,7 @@ def read_tables(environments: list[NumberedEnvironment], *, stepped: bool, trust
     horizon = np.array([env.time_limit or 0 for env in environments])
     mdp = Mdp(probability, leads_to, reward, start, horizon)
     for task, env in enumerate(environments):
-        if trusted:
-            spot_check(env, mdp, task)
-        else:
-            as_stepped(env, mdp, task, stepped=stepped)
+        if not trusted:
+            as_stepped(env, mdp, task)
+        spot_check(env, mdp, task)
     return mdp
