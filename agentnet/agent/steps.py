@@ -22,6 +22,10 @@ class DecayingStep(Section):
             raise InputError("offset 0 divides by zero in round 0; rounds count from 0, so use 1")
         return self
 
+    def has_shrunk_by(self, round: int) -> bool:
+        """Whether it fell by a tenth or more in the second half of so many rounds."""
+        return bool(((round / 2 + self.offset) / (round + self.offset or 1)) ** self.power < 0.9)
+
 
 Step = Annotated[float, Field(ge=0)] | DecayingStep
 

@@ -21,6 +21,7 @@ GROWING = "growing"
 SETTLED = "settled"
 CHANGING = "still changing"
 UNKNOWN = "too few records"
+TOO_NOISY = "too noisy to tell"
 TROUBLING = (WRONG_VALUE, NEVER_AGREED, GROWING)
 
 # Columns that are 0 at the answer, the most telling first.
@@ -52,6 +53,8 @@ def outcome(
     metrics: Mapping[str, Vector],
     theta: NDArray[np.float64] | None = None,
     target: Mapping[str, float] | None = None,
+    *,
+    step_shrinks: bool = False,
 ) -> Outcome:
     """`theta`, the last, tells how small a distance rounding allows. `target` is `stop`."""
     columns = {name: _Column.of(metrics, name) for name in (*GAPS, "disagreement", *_SCORES)}
@@ -73,7 +76,7 @@ def outcome(
                     reached = f"the {found[name].name} reached {goal:g}"
                     return apart or Outcome(AT_THE_ANSWER, reached)
         if gap := next((found[name] for name in GAPS if name in found), None):
-            return _against_the_answer(gap, found.get("disagreement"), size)
+            return _against_the_answer(gap, found.get("disagreement"), size, step_shrinks)
         score = next((found[name] for name in _SCORES if name in found), None)
         return _without_an_answer(
             score, found.get("disagreement"), size, black_box="queries" in metrics
@@ -136,7 +139,9 @@ class _Column(NamedTuple):
         )
 
 
-def _against_the_answer(gap: _Column, disagreement: _Column | None, size: float) -> Outcome:
+def _against_the_answer(
+    gap: _Column, disagreement: _Column | None, size: float, step_shrinks: bool
+) -> Outcome:
     start, end, squared = gap.values[0], gap.level, gap.name == "squared error"
     # A difference of objectives has half the digits of a distance, and no tie to θ's size.
     exact = _EXACT * max(start, size) if squared else _NEARLY_EXACT * start
@@ -146,6 +151,15 @@ def _against_the_answer(gap: _Column, disagreement: _Column | None, size: float)
         if not squared and (unsettled := _disagreeing(disagreement, size)):
             return unsettled
         return Outcome(AT_THE_ANSWER, f"the {gap.name} is {end:.3g}, from {start:.3g}")
+    is_low = not gap.too_short and end < 10 * max(start, size if squared else 0)
+    wanders = is_low and _wanders(gap.rounds, gap.values / end)
+    # Disagreement follows any step closely, the user's own too, however noisy the error is.
+    shrinks = step_shrinks or (disagreement is not None and _keeps_falling(disagreement))
+    if shrinks and is_low and not _is_monotone(tail(gap.rounds, gap.values)):
+        way = _trend_over_doublings(gap, way, wanders=wanders)
+        if wanders and way == "level":
+            where = f"the {gap.name} wanders about {end:.3g}, from {start:.3g}"
+            return Outcome(TOO_NOISY, f"{where}, and the step is still shrinking")
     if way == "rising" or gap.has_blown_up:
         return Outcome(GROWING, gap.course("rising"))
     if gap.too_short:
@@ -156,9 +170,24 @@ def _against_the_answer(gap: _Column, disagreement: _Column | None, size: float)
         return unsettled
     share = f", and {min(apart / end, 1):.0%} of it is disagreement" * (squared and apart > end / 2)
     where = f"{end:.3g}, from {start:.3g}{share}"
-    if _wanders(gap.rounds, gap.values / end) and end < 10 * max(start, size if squared else 0):
+    if wanders:
         return Outcome(NOISE_FLOOR, f"the {gap.name} wanders about {where}")
     return Outcome(NEVER_AGREED if share else WRONG_VALUE, f"the {gap.name} stays at {where}")
+
+
+def _trend_over_doublings(gap: _Column, way: str, *, wanders: bool) -> str:
+    """Under a shrinking step noise has no floor, and strays too long for half a run to tell."""
+    *before, last = _levels(gap.rounds, gap.values)[-4:]
+    if way == "rising":
+        return way if last > 1.3 * np.mean(before) else "level"
+    if wanders:
+        return "falling" if last < min(np.mean(before) / 1.8, 1.2 * before[-1]) else "level"
+    return way if last < np.mean(before) / 1.1 else "level"
+
+
+def _keeps_falling(column: _Column) -> bool:
+    levels = _levels(column.rounds, column.values)[-4:]
+    return bool((levels[1:] < levels[:-1] / 1.5).all())
 
 
 def _wanders(rounds: Vector, values: Vector) -> bool:

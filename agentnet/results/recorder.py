@@ -11,6 +11,7 @@ from zipfile import ZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from agentnet.agent.steps import DecayingStep
 from agentnet.config.plan import Plan
 from agentnet.errors import InputError, RunStopped
 from agentnet.results.checkpoint import (
@@ -230,8 +231,10 @@ class Recorder:
 
     def _save_summary(self) -> None:
         if self.summary["status"] == "finished":
-            stop = self._plan.experiment.stop
-            ending = outcome(read_metrics(self.path / METRICS), self._theta, stop)
+            experiment, metrics = self._plan.experiment, read_metrics(self.path / METRICS)
+            step = getattr(experiment.method, "step", None)
+            shrinks = isinstance(step, DecayingStep) and step.has_shrunk_by(self._plan.rounds)
+            ending = outcome(metrics, self._theta, experiment.stop, step_shrinks=shrinks)
             self.summary["outcome"] = ending._asdict()
         if self._plan.network is not None and self.summary["status"] in ("finished", "diverged"):
             self.summary["sigma2"] = self._plan.network.sigma2(_SECONDS_FOR_SIGMA2)

@@ -75,6 +75,16 @@ def test_random_walks_grow_and_floors_do_not():
     assert floors.count("at a noise floor") >= 95
 
 
+def test_under_a_shrinking_step_noise_is_neither_a_floor_nor_growth():
+    """One number's squared error falls like 1/k, but strays by a factor of ten on the way."""
+    noisy = {"kind": "fixed_point", "noise": 1, "dimension": 1, "contraction": 0.5}
+    run = FIT | {"rounds": 10_000, "problem": noisy, "sweep": {"seeds": 20}}
+    run["method"] = {"step": {"scale": 4, "offset": 10}}
+    verdicts = list(agentnet.run_sweep(run, "out", jobs=1, figure=False).table["outcome"])
+    assert set(verdicts) == {"still improving", "too noisy to tell"}
+    assert verdicts.count("still improving") >= 15
+
+
 def test_a_late_excursion_from_a_floor_is_not_growth():
     td = FIT | TD | {"method": {"step": 0.01}, "sweep": {"seeds": 10}}
     assert "growing" not in agentnet.run_sweep(td, "out", jobs=1, figure=False).table["outcome"]
