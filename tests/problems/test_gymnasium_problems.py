@@ -117,7 +117,10 @@ def fickle_taxi():
     [
         (lake(Bonus), "wrapper Bonus"),
         (lake(lambda env: TransformReward(env, lambda r: r + (env.unwrapped.s == 15))), "`env`"),
-        (lake(lambda env: TransformReward(env, lambda r: r * (np.random.rand() < 0.999))), "random"),
+        (
+            lake(lambda env: TransformReward(env, lambda r: r * (np.random.rand() < 0.999))),
+            "random",
+        ),
         (RichLake, "RichLake's own `step`"),
         (fickle_taxi, "fickle"),
         ({"make": Corridor, "options": {"prize": 5}}, "trust_table"),
@@ -131,13 +134,19 @@ def test_a_table_that_is_not_what_is_stepped_gives_no_answer(environment, reason
 
 
 def test_a_table_that_its_user_vouches_for_gives_the_answer():
-    onward, solution = 0.8 / (1 - 0.2 * 0.99), task_of(q_learning(Corridor, trust_table=True)).solution
+    onward, solution = (
+        0.8 / (1 - 0.2 * 0.99),
+        task_of(q_learning(Corridor, trust_table=True)).solution,
+    )
     assert solution[1] == pytest.approx(onward**20 * 0.99**19)
 
 
 @pytest.mark.parametrize(
     "wrap",
-    [lambda env: ClipReward(env, 0, 0.5), lambda env: TransformReward(env, lambda r: np.sqrt(r / 4))],
+    [
+        lambda env: ClipReward(env, 0, 0.5),
+        lambda env: TransformReward(env, lambda r: np.sqrt(r / 4)),
+    ],
 )
 def test_a_function_of_the_reward_alone_is_in_the_answer(wrap):
     assert task_of(q_learning(lake(wrap))).solution[:4].max() == pytest.approx(0.271013, abs=1e-6)

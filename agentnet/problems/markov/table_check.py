@@ -27,7 +27,7 @@ _RANDOM_STEPS = 500
 
 def _unproven(what: str) -> NoAnswer:
     return NoAnswer(
-        f"{what} may depart from the transition table (`trust_table: true` vouches that it does not)"
+        f"{what} may depart from the transition table (if it does not, say `trust_table: true`)"
     )
 
 

@@ -27,7 +27,9 @@ class FarFrames:
 
     def confirm(self, logged: Logged) -> None:
         self._lost = set(logged.lost)
-        self._remove(lambda it: it.peer not in self._lost and self._sent_in(it.header) < logged.upto)
+        self._remove(
+            lambda it: it.peer not in self._lost and self._sent_in(it.header) < logged.upto
+        )
 
     def hand_in(self, *, everything: bool) -> list[list[Any]]:
         """Those of lost hosts, or as the process ends, all."""
