@@ -2,7 +2,7 @@
 
 import io
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 
 from agentnet.config.plan import Plan
 from agentnet.errors import InputError
@@ -13,8 +13,12 @@ from agentnet.user_code.variables import undoing_changes
 class _Muted(io.StringIO):
     """A trial's prints would pass for the run's. A debugger's prompt must still be seen."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._terminal = sys.stderr
+
     def write(self, text: str) -> int:
-        return sys.stderr.write(text) if sys.gettrace() else len(text)
+        return self._terminal.write(text) if sys.gettrace() else len(text)
 
 
 def try_code(plan: Plan) -> None:
@@ -28,7 +32,7 @@ def try_code(plan: Plan) -> None:
     targets = [code.target for code in plan.user_code]
     hook, sys.breakpointhook = sys.breakpointhook, lambda *_, **__: None
     try:
-        with undoing_changes(targets), redirect_stdout(_Muted()):
+        with undoing_changes(targets), redirect_stdout(_Muted()), redirect_stderr(_Muted()):
             remarks = [remark for trial in plan.code_trials for remark in trial()]
     except InputError as error:
         raise InputError(f"{plan.label}: {error}") from None

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from agentnet.agent.problem import LISTED
 from agentnet.config.rounds import RoundsPlan
+from agentnet.engine.part import Part
 from agentnet.results.recorder import Recorder
 
 _OWNERS = ("method", "problem", "averaging")
@@ -29,7 +31,7 @@ def save_state(plan: RoundsPlan, state: dict[str, Any], recorder: Recorder, dead
             array = _by_agent(plan, state[key]) if key in part.per_edge else state[key]
             if key not in part.shared and isinstance(array, np.ndarray):
                 named[f"problem.{name}" if name in named else name] = array
-    for name, array in _attributes(local.live_agents(state) if local else []):
+    for name, array in _attributes(state.get(LISTED, local and local.agents) or [], part):
         if f"problem.{name}" not in state:
             named[f"problem.{name}" if name in named else name] = array
     for name, array in named.items() if np.any(dead) else ():
@@ -51,11 +53,14 @@ def _by_agent(plan: RoundsPlan, rows: NDArray[Any]) -> NDArray[Any]:
     return padded
 
 
-def _attributes(agents: list[Any]) -> Iterator[tuple[str, NDArray[Any]]]:
+def _attributes(agents: list[Any], part: Part) -> Iterator[tuple[str, NDArray[Any]]]:
     """Those that are numbers of one shape in every agent."""
-    for name in vars(agents[0]) if agents else ():
+    # Kernels have them stacked already, but padded if agents have different numbers of rows.
+    padded = any(name.endswith(" rows") for name in part.per_agent)
+    for name in agents[0] if agents else ():
         try:
-            stack = np.array([vars(agent)[name] for agent in agents])
+            stack = None if padded else part.per_agent.get(f"problem.{name}")
+            stack = np.array([agent[name] for agent in agents]) if stack is None else stack
         except (KeyError, ValueError):
             continue
         if stack.dtype.kind in "biufc" and name != "number":

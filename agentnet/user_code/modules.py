@@ -14,7 +14,7 @@ from importlib.abc import Loader
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from itertools import takewhile
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from agentnet.errors import InputError
@@ -192,7 +192,7 @@ class Codebase(Loader):
             source = self.sources[file]
             _here.loading.append(file)
             try:
-                exec(compile(source.text, _name_in_tracebacks(source), "exec"), vars(module))
+                exec(_compiled(source.text, _name_in_tracebacks(source)), vars(module))
             finally:
                 _here.loading.pop()
         if not name.startswith("_agentnet_user_"):
@@ -290,6 +290,11 @@ def _find(name: str, path: Sequence[str] | None) -> ModuleSpec | None:
 
 def _installed(spec: ModuleSpec | None) -> bool:
     return bool(spec and spec.origin and not is_own_file(spec.origin))
+
+
+@lru_cache(maxsize=256)
+def _compiled(text: bytes, name: str) -> CodeType:
+    return compile(text, name, "exec")
 
 
 @lru_cache(maxsize=256)
