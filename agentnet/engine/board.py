@@ -9,7 +9,7 @@ import numpy as np
 
 from agentnet.engine.arrays import Flags, Ints, Matrix, Vector
 from agentnet.engine.groups import Board, Rows, level, within
-from agentnet.engine.kernels import group, helper, kernel
+from agentnet.engine.kernels import group, helper, kernel, vectorised
 
 # A kernel stops the block by writing to `halt[0]`: 1 + an agent that diverged, or one of these.
 # With FAILED come the agent, and a number for the cause, a key of `kernels.FAILURES`.
@@ -33,6 +33,7 @@ class Incoming(NamedTuple):
     column: Ints
 
 
+@vectorised
 @helper
 def copy(source: Vector, target: Vector) -> None:
     for at in range(len(source)):

@@ -126,6 +126,19 @@ def _call_signature(_context: Any, _function: Any, _packed: Any, _k: Any) -> Any
 call_kernel = intrinsic(_call_signature)
 
 
+def _either_signature(_context: Any, _condition: Any, _chosen: Any, _otherwise: Any) -> Any:
+    def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), generate
+
+
+# One of two integers. LLVM makes a branch of any other form of this, which chance would defeat.
+either = intrinsic(_either_signature)
+
+
 def _drive(kernels: Ints, halt: Ints, start: int, stop: int) -> int:
     for k in range(start, stop):
         for at in range(0, len(kernels), 2):

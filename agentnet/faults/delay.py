@@ -77,7 +77,8 @@ def add_ms(
         for edge in places(transit.span):
             key = window.keys[edge]
             if key:
-                edge_ms[edge] += max(0.0, ms[edge] + jitter_ms * (2 * uniform(key, k) - 1))
+                jitter = jitter_ms * (2 * uniform(key, k) - 1) if jitter_ms else 0.0
+                edge_ms[edge] += max(0.0, ms[edge] + jitter)
                 window.hits[edge] += transit.status[edge] == IN_FLIGHT
 
 

@@ -246,6 +246,14 @@ def collect(k: int, edges: Edges, board: Board, queue: Queue, copies: Copies, he
                 sent = queue.arrived_with[edge, sent % length]
 
 
+@helper
+def _blank_read(edges: Edges, held: Held) -> None:
+    for edge in places(edges.span):
+        if not held.unread[edge]:
+            held.messages[edge, 0] = 0.0
+
+
+@vectorised
 @kernel
 def hand_over(
     k: int,
@@ -258,19 +266,20 @@ def hand_over(
     ledger: IntColumns,
 ) -> None:
     first, values = level(board, k), held.fallback <= LAST_VALUE
-    for edge in within(edges.span):
-        acts, age = active[np.uint64(edges.row[edge])], k + lag[1] - heard[edge]
-        fresh = acts & held.unread[edge]
-        stands = held.fallback == LAST_VALUE and heard[edge] != NEVER and edges.on[edge]
-        used = fresh | (acts & stands)
-        if held.fallback == NO_INCREMENT and not held.unread[edge]:
-            held.messages[edge, 0] = 0.0
-        held.unread[edge] &= not fresh
-        if age > held.max_age:
-            ledger[edge, EXPIRED] += fresh
-            fresh = used = False
-        edges.slot[edge] = held.first_row + edge - first if used or not values else edges.own[edge]
-        edges.fresh[edge] = fresh
+    now, keeps = k + lag[1], held.fallback == LAST_VALUE
+    if held.fallback == NO_INCREMENT:
+        _blank_read(edges, held)
+    for edge in places(edges.span):
+        acts, unread, own = active[np.uint64(edges.row[edge])], held.unread[edge], edges.own[edge]
+        stands, age = keeps & (heard[edge] != NEVER) & edges.on[edge], now - heard[edge]
+        came, is_young = acts & unread, age <= held.max_age
+        used = acts & (unread | stands) & is_young
+        held.unread[edge], edges.fresh[edge] = unread & (not acts), came & is_young
+        edges.slot[edge] = own + (used | (not values)) * (
+            held.first_row + np.int64(edge) - first - own
+        )
+        if came & (not is_young):
+            ledger[edge, EXPIRED] += 1
         count_use(ledger, edge, used, age)
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from agentnet.engine.arrays import IntMatrix, Ints
+from agentnet.engine.compiler import either
 from agentnet.engine.kernels import group, helper, kernel
 
 NEVER = 1 << 60
@@ -17,9 +18,11 @@ FREE_SLOT, FREE_SLOTS = 5, 6
 UNTIL, HORIZON = 7, 8
 # Rows that are filled in the outbox and in the inbox, and those of the inbox that have been read.
 POSTED, FETCHED, READ = 9, 10, 11
-# Whether a Python stage was called and has not finished, and why the event loop returned.
+# How many Python stages were called and have not finished, and why the event loop returned.
 IN_PYTHON, REASON = 12, 13
-EVENT_SIZE = 14
+# How many agents are `ready`, and the step of the latest event.
+READY, AT_STEP = 14, 15
+EVENT_SIZE = 16
 
 # An agent's row of `progress`: its step; what it is doing, since when and until when; and how many
 # more neighbours' times of arrival it must know before it can tell when its wait ends.
@@ -35,6 +38,9 @@ class Agenda(NamedTuple):
     # Node n holds the lesser (key, row) of nodes 2n and 2n + 1, and row r's leaf is rows + r. A key
     # is twice the time, plus 1 for an update, since at one instant all publishing comes first.
     tree: IntMatrix
+    # Where nobody waits, a stack of the rows that have published at this instant and are yet to
+    # update. The tree has their next steps already, so a step takes one place in it and not two.
+    ready: Ints
 
 
 @helper
@@ -42,9 +48,8 @@ def place(agenda: Agenda, row: int, key: int) -> None:
     tree, node = agenda.tree, max(len(agenda.progress) + row, 0)
     tree[node, KEY], tree[node, ROW] = key, row
     while node > 1:
-        # No branch: the processor would guess it wrong.
         other_key, other_row = tree[node ^ 1, KEY], tree[node ^ 1, ROW]
-        row += (other_key < key) * (other_row - row)
+        row = either(other_key < key, other_row, row)
         key, node = min(key, other_key), node >> 1
         tree[node, KEY], tree[node, ROW] = key, row
 

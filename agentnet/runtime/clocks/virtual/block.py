@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ _PYTHON_STAGE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, ctypes.c_int64)
 KERNELS = (
     *(events.run_events, events.begin_first_steps, agenda.schedule_all, agenda.release_barrier),
     *(queues.enqueue, queues.collect, waiting.begin_waiting, waiting.shorten_wait, load_sample),
+    events.enter_python,
 )
 
 
@@ -68,10 +70,14 @@ class VirtualBlock(Block):
             events.RELEASE: ours(agenda.release_barrier, wanted=self._clock["barrier"]),
             events.FETCH_SAMPLES: [self.samples.fetch],
         }
-        stages = (stage for _, chain in sorted(chains.items()) for stage in chain)
-        self._alive = [_PYTHON_STAGE(self._guarded(it)) if callable(it) else it for it in stages]
-        arrays["chain_calls"] = np.array(list(map(_address, self._alive)), np.int64)
-        arrays["chain_starts"] = np.cumsum([0, *(len(it) for _, it in sorted(chains.items()))])
+        entering = ours(events.enter_python, wanted=any(map(callable, chain(*chains.values()))))
+
+        def calls(stage: Any) -> list[Any]:
+            return [*entering, _PYTHON_STAGE(self._guarded(stage))] if callable(stage) else [stage]
+
+        self._alive = [list(chain(*map(calls, it))) for _, it in sorted(chains.items())]
+        arrays["chain_calls"] = np.array(list(map(_address, chain(*self._alive))), np.int64).ravel()
+        arrays["chain_starts"] = np.cumsum([0, *map(len, self._alive)])
         called: list[Any] = [
             events.run_events,
             events.begin_first_steps,
@@ -87,8 +93,9 @@ class VirtualBlock(Block):
 
         def call(_result: Any, _exception: Any, _packed: Any, k: int) -> None:
             try:
-                stage(k)
-                self._event[agenda.IN_PYTHON] = 0
+                if self._event[agenda.IN_PYTHON] == 1:
+                    stage(k)
+                    self._event[agenda.IN_PYTHON] = 0
             except BaseException as error:
                 self._error = error
 
@@ -107,7 +114,7 @@ class VirtualBlock(Block):
             self._open(period, end)
             self.run_periods(period, end)
             if self._halt[0]:
-                self.halted(int(self.arrays["step_progress"][self._last_row(), agenda.STEP]))
+                self.halted(int(self._event[agenda.AT_STEP]))
                 return int(self._event[agenda.PERIOD]) + 1
             self._collect(end * self._period_us)
             period = end
@@ -115,9 +122,6 @@ class VirtualBlock(Block):
 
     def _run_alone(self, start: int, stop: int) -> None:
         self.run(stop * self._period_us, NEVER)
-
-    def _last_row(self) -> int:
-        return int(self.arrays["span"][0])
 
     def _next_change(self, period: int) -> int:
         """The next period in which an agent may go down or come back."""
@@ -180,7 +184,7 @@ class VirtualBlock(Block):
         return super().state() | self.pool.in_flight()
 
 
-def _address(stage: Any) -> tuple[int, int, bool]:
+def _address(stage: Any) -> tuple[int, int]:
     if callable(stage):
-        return ctypes.cast(stage, ctypes.c_void_p).value or 0, 0, True
-    return stage.address, stage.packed.ctypes.data, False
+        return ctypes.cast(stage, ctypes.c_void_p).value or 0, 0
+    return stage.address, stage.packed.ctypes.data

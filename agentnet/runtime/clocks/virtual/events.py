@@ -5,11 +5,13 @@ Period p holds the instants in (pP, (p + 1)P], so that steps of one period are l
 
 from typing import NamedTuple
 
+import numpy as np
+
 from agentnet.durations import Durations, duration_ms, micros
 from agentnet.engine.arrays import IntCube, IntMatrix, Ints, Matrix, Vector
 from agentnet.engine.board import copy
 from agentnet.engine.compiler import call_kernel
-from agentnet.engine.groups import Board, Edges, Rows
+from agentnet.engine.groups import Board, Edges, Rows, places
 from agentnet.engine.kernels import group, helper, kernel
 from agentnet.engine.random import fold
 from agentnet.faults.status import IN_FLIGHT, OVERFLOW, UNSENT, UP, Transit
@@ -19,6 +21,7 @@ from agentnet.faults.uplink import Fanout, is_sent
 from agentnet.runtime.clocks.virtual.agenda import (
     ARRIVED_BY,
     AT_BARRIER,
+    AT_STEP,
     COMPUTING,
     DOING,
     FETCHED,
@@ -31,12 +34,12 @@ from agentnet.runtime.clocks.virtual.agenda import (
     PERIOD,
     POSTED,
     READ,
+    READY,
     REASON,
     ROW,
     SINCE,
     STEP,
     UNTIL,
-    WAITING,
     Agenda,
     schedule,
 )
@@ -58,8 +61,8 @@ _EVENTS_AT_ONCE = 1 << 16
 
 @group(calls="chain_calls", starts="chain_starts")
 class Chains(NamedTuple):
-    # For each stage: its address, its packed arguments, and whether it is a call into Python.
-    calls: IntMatrix
+    # For each stage, its address and then its packed arguments.
+    calls: Ints
     starts: Ints
 
 
@@ -92,11 +95,14 @@ class Activity(NamedTuple):
 
 
 @helper
-def _run(chains: Chains, chain: int, k: int, event: Ints) -> None:
-    for at in range(max(chains.starts[chain], 0), chains.starts[chain + 1]):
-        if not event[IN_PYTHON]:
-            event[IN_PYTHON] = chains.calls[at, 2]
-            call_kernel(chains.calls[at, 0], chains.calls[at, 1], k)
+def _run(chains: Chains, chain: int, k: int) -> None:
+    for at in places(chains.starts[chain:]):
+        call_kernel(chains.calls[at + at], chains.calls[at + at + np.uint64(1)], k)
+
+
+@kernel
+def enter_python(k: int, event: Ints) -> None:
+    event[IN_PYTHON] += 1
 
 
 @helper
@@ -104,6 +110,7 @@ def _set_time(event: Ints, timing: Timing, now: int, k: int) -> None:
     if now > (event[PERIOD] + 1) * timing.period_us:
         event[PERIOD] = (now - 1) // timing.period_us
     event[NOW] = event[ARRIVED_BY] = now
+    event[AT_STEP] = k
     timing.lag[0] = timing.lag[1] = event[PERIOD] - k
     timing.times[NOW_MS] = now / 1000
 
@@ -123,12 +130,12 @@ def _send(
     transit: Transit,
     timing: Timing,
     chains: Chains,
-    event: Ints,
 ) -> None:
+    edge = max(edge, 0)
     transit.span[0], transit.span[1] = edge, edge + 1
     transit.status[edge], transit.delay[edge], timing.edge_ms[edge] = status, 0, uplink_ms
     timing.times[SENT_AT] = timing.times[NOW_MS] + uplink_ms
-    _run(chains, SEND, k, event)
+    _run(chains, SEND, k)
 
 
 @helper
@@ -147,7 +154,7 @@ def _begin_step(
     timing.step_ms[row] = duration_ms(durations, agent, fold(timing.key, agent), k)
     # A step that begins as a period ends lies in the next.
     timing.lag[0] = event[PERIOD] + (now == (event[PERIOD] + 1) * timing.period_us) - k
-    _run(chains, NEXT_STEP, k, event)
+    _run(chains, NEXT_STEP, k)
     schedule(agenda, row, now + max(micros(timing.step_ms[row]), 1))
     _note(activity, row, k, BEGAN, now)
 
@@ -198,20 +205,23 @@ def run_events(
             event[REASON] = NO_ROOM
             return
         if alone and event[AT_BARRIER] == len(progress):
-            _run(chains, RELEASE, 0, event)
+            _run(chains, RELEASE, 0)
         key, row = agenda.tree[1, KEY], max(agenda.tree[1, ROW], 0)
+        is_ready = event[READY] > 0 and key > 2 * event[NOW]
+        if is_ready:
+            key, row = 2 * event[NOW] + 1, max(agenda.ready[max(event[READY] - 1, 0)], 0)
         if event[READ] < event[FETCHED] and 2 * mail.came[event[READ], TIME] <= min(key, last):
             came = mail.came[event[READ]]
             edge, step = int(came[EDGE]), int(came[OF_STEP])
             event[READ] += 1
             _set_time(event, timing, int(came[TIME]), step)
             copy(came[HEADER:], board.messages[edges.column[edge]])
-            _send(step, edge, int(came[STATUS]), came[UPLINK_MS], transit, timing, chains, event)
+            _send(step, edge, int(came[STATUS]), came[UPLINK_MS], transit, timing, chains)
             continue
         if key > last:
             event[REASON] = DONE
             return
-        now, step = key >> 1, progress[row, STEP]
+        now, step = key >> 1, progress[row, STEP] - is_ready
         if now <= timing.stopped_until[row]:
             schedule(agenda, row, min(timing.stopped_until[row] + 1, NEVER))
             continue
@@ -221,39 +231,39 @@ def run_events(
         spent, progress[row, SINCE] = now - progress[row, SINCE], now
 
         if key & 1:
-            _run(chains, UPDATE, step, event)
+            event[READY] -= is_ready
+            _run(chains, UPDATE, step)
             activity.totals[row, STEPS] += rows.active[row]
             activity.totals[row, WAITED] += spent * rows.active[row]
             _note(activity, row, step, UPDATED, now)
-            _begin_step(
-                step + 1, row, rows.numbers[row], agenda, durations, timing, activity, chains
-            )
-            continue
-
-        rows.active[row] = agent_status[row] == UP
-        activity.totals[row, COMPUTED] += spent * rows.active[row]
-        _note(activity, row, step, PUBLISHED, now)
-        _note(activity, row, step, WAS_UP, rows.active[row])
-        if len(samples_until) and step >= samples_until[row]:
-            _run(chains, FETCH_SAMPLES, step, event)
-        _run(chains, PUBLISH, step, event)
-        if not awaited:
-            progress[row, DOING] = WAITING
-            schedule(agenda, row, now)
-        for at in range(max(fanout.start[row], 0), fanout.start[row + 1]):
-            status, uplink_ms = IN_FLIGHT, fanout.uplink_ms[at]
-            fanout.uplink_ms[at] = 0.0
-            if not (rows.active[row] and is_sent(fanout, board, at)):
-                status = UNSENT
-            elif uplink_ms < 0:
-                status, uplink_ms = OVERFLOW, 0.0
-            if status == UNSENT and not awaited:
-                continue
-            if fanout.peer[at] < 0:
-                _send(step, fanout.edge[at], status, uplink_ms, transit, timing, chains, event)
-                continue
-            out = mail.out[event[POSTED]]
-            event[POSTED] += 1
-            out[EDGE], out[PEER], out[TIME] = fanout.edge[at], fanout.peer[at], now
-            out[OF_STEP], out[STATUS], out[UPLINK_MS] = step, status, uplink_ms
-            copy(board.messages[fanout.column[at]], out[HEADER:])
+        else:
+            rows.active[row] = agent_status[row] == UP
+            activity.totals[row, COMPUTED] += spent * rows.active[row]
+            _note(activity, row, step, PUBLISHED, now)
+            _note(activity, row, step, WAS_UP, rows.active[row])
+            if len(samples_until) and step >= samples_until[row]:
+                _run(chains, FETCH_SAMPLES, step)
+            _run(chains, PUBLISH, step)
+            agenda.ready[max(event[READY], 0)] = row
+            event[READY] += not awaited
+            for at in places(fanout.start[row:]):
+                status, uplink_ms = IN_FLIGHT, fanout.uplink_ms[at]
+                fanout.uplink_ms[at] = 0.0
+                if not (rows.active[row] and is_sent(fanout, board, at)):
+                    status = UNSENT
+                elif uplink_ms < 0:
+                    status, uplink_ms = OVERFLOW, 0.0
+                if status == UNSENT and not awaited:
+                    continue
+                if fanout.peer[at] < 0:
+                    _send(step, fanout.edge[at], status, uplink_ms, transit, timing, chains)
+                    continue
+                out = mail.out[event[POSTED]]
+                event[POSTED] += 1
+                out[EDGE], out[PEER], out[TIME] = fanout.edge[at], fanout.peer[at], now
+                out[OF_STEP], out[STATUS], out[UPLINK_MS] = step, status, uplink_ms
+                copy(board.messages[fanout.column[at]], out[HEADER:])
+        # After the update where agents wait, and else as soon as they have published.
+        if key & 1 == awaited:
+            agent = rows.numbers[row]
+            _begin_step(step + 1, row, agent, agenda, durations, timing, activity, chains)

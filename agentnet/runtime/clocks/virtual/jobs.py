@@ -119,6 +119,7 @@ def virtual_jobs(plan: RoundsPlan, blocks: list[Ints], state: dict[str, Any] | N
         values |= _fanout(plan, values, by_sender[starts[number] : starts[number + 1]], owner)
         values["alone"] = int(len(blocks) == 1)
         job["filled"]["agenda"] = ((2 * rows, 2), 2 * agenda.NEVER, "int64")
+        job["filled"]["ready"] = ((rows,), 0, "int64")
         in_flight = pool.joined([state], values["edge_id"]) if state else None
         job |= {"stages": stages, "state": kept, "keeps_history": True}
         job["clock"] = clock | {"in_flight": in_flight}

@@ -11,17 +11,17 @@ from agentnet.errors import RunStopped
 from agentnet.limits import MAX_VALUES_IN_FLIGHT
 from agentnet.runtime.clocks.virtual.agenda import FETCHED, FREE_SLOT, FREE_SLOTS, POSTED, READ
 from agentnet.runtime.clocks.virtual.events import EDGE, HEADER, TIME
-from agentnet.runtime.clocks.virtual.queues import FIRST, LAST, NEXT, NO_SLOT, SLOT_SIZE
+from agentnet.runtime.clocks.virtual.queues import ARRIVES, LAST, NEXT, NO_SLOT, SLOT_SIZE
 
 # In a checkpoint: the slots edge by edge, each with its edge in place of `NEXT`; and their numbers.
 SLOTS, PAYLOADS = "in_flight.slots", "in_flight.payloads"
 
 
 @jit
-def _list_slots(ends: IntMatrix, pool: IntMatrix, edges: Ints, slots: Ints) -> None:
+def _list_slots(heads: int, pool: IntMatrix, edges: Ints, slots: Ints) -> None:
     count = 0
-    for edge in range(len(ends)):
-        slot = ends[edge, FIRST]
+    for edge in range(heads):
+        slot = pool[edge, NEXT]
         while slot != NO_SLOT:
             edges[count], slots[count] = edge, slot
             count, slot = count + 1, pool[slot, NEXT]
@@ -41,26 +41,28 @@ class Pool:
         arrays["slot_payloads"] = np.array(saved[PAYLOADS]) if saved else np.zeros((0, width))
         edges = np.searchsorted(arrays["edge_id"], pool[:, NEXT])
         first, last = np.diff(edges, prepend=-1) != 0, np.diff(edges, append=-1) != 0
-        pool[:, NEXT] = np.where(last, NO_SLOT, np.arange(1, len(pool) + 1))
-        ends = arrays["queue_ends"] = np.full((len(arrays["edge_id"]), 2), NO_SLOT)
-        ends[edges[first], FIRST] = np.flatnonzero(first)
-        ends[edges[last], LAST] = np.flatnonzero(last)
-        arrays["slot_pool"] = pool
+        heads = self._heads = len(arrays["edge_id"])
+        pool[:, NEXT] = np.where(last, NO_SLOT, heads + np.arange(1, len(pool) + 1))
+        head = np.full((heads, SLOT_SIZE), NO_SLOT)
+        head[:, ARRIVES], head[:, LAST] = -1, np.arange(heads)
+        head[edges[first], NEXT] = heads + np.flatnonzero(first)
+        head[edges[last], LAST] = heads + np.flatnonzero(last)
+        arrays["slot_pool"] = np.concatenate([head, pool])
         arrays["event_outbox"] = np.zeros((2 * self._most, HEADER + width))
         arrays["event_inbox"] = np.zeros((0, HEADER + width))
-        self._add_slots(len(ends) + 2 * self._most + 2)
+        self._add_slots(heads + 2 * self._most + 2)
 
     def _add_slots(self, count: int) -> None:
         arrays, event, old = self._arrays, self._event, len(self._arrays["slot_pool"])
         pool = arrays["slot_pool"] = _grown(arrays["slot_pool"], old + count)
-        arrays["slot_payloads"] = _grown(arrays["slot_payloads"], old + count)
+        arrays["slot_payloads"] = _grown(arrays["slot_payloads"], old + count - self._heads)
         pool[old:, NEXT] = np.append(np.arange(old + 1, old + count), event[FREE_SLOT])
         event[FREE_SLOT] = old
         event[FREE_SLOTS] += count
 
     def make_room(self) -> bool:
         arrays, event = self._arrays, self._event
-        slots, outbox = len(arrays["slot_pool"]), arrays["event_outbox"]
+        slots, outbox = len(arrays["slot_payloads"]), arrays["event_outbox"]
         if len(outbox) - event[POSTED] < self._most:
             arrays["event_outbox"] = _grown(outbox, 2 * len(outbox))
             return True
@@ -94,11 +96,12 @@ class Pool:
 
     def in_flight(self) -> dict[str, Any]:
         arrays = self._arrays
-        edges, slots = np.empty((2, len(arrays["slot_pool"]) - self._event[FREE_SLOTS]), np.int64)
-        _list_slots(arrays["queue_ends"], arrays["slot_pool"], edges, slots)
+        taken = len(arrays["slot_payloads"]) - self._event[FREE_SLOTS]
+        edges, slots = np.empty((2, taken), np.int64)
+        _list_slots(self._heads, arrays["slot_pool"], edges, slots)
         table = arrays["slot_pool"][slots]
         table[:, NEXT] = arrays["edge_id"][edges]
-        return {SLOTS: table, PAYLOADS: arrays["slot_payloads"][slots]}
+        return {SLOTS: table, PAYLOADS: arrays["slot_payloads"][slots - self._heads]}
 
 
 def joined(pieces: Sequence[dict[str, Any]], edges: Ints | None = None) -> dict[str, Any]:

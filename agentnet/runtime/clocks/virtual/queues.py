@@ -9,6 +9,7 @@ from typing import NamedTuple
 from agentnet.durations import micros
 from agentnet.engine.arrays import IntColumns, IntMatrix, Ints, Matrix, Vector
 from agentnet.engine.board import copy
+from agentnet.engine.compiler import either
 from agentnet.engine.groups import Board, Edges, within
 from agentnet.engine.kernels import group, helper, kernel
 from agentnet.faults.delivery import NO_INCREMENT, Copies, Held, hold
@@ -27,13 +28,15 @@ NO_SLOT = -1
 # A slot's row of `pool`.
 NEXT, OF_STEP, OF_PERIOD, SENT_AT, ARRIVES, STATUS = range(6)
 SLOT_SIZE = 6
-FIRST, LAST = range(2)
+# Row e of `pool` is no slot but the head of edge e's list, so an empty list is no special case.
+# It has `NEXT`, an `ARRIVES` of -1, and the list's last row.
+LAST = OF_STEP
 
 
-@group(ends="queue_ends", pool="slot_pool", payloads="slot_payloads")
+@group(pool="slot_pool", payloads="slot_payloads")
 class Queues(NamedTuple):
-    ends: IntMatrix
     pool: IntMatrix
+    # A row for each slot.
     payloads: Matrix
     # The latest step whose message has been taken off the list.
     reached: Ints
@@ -51,32 +54,28 @@ class Heard(NamedTuple):
 
 
 @helper
+def _payload_row(queues: Queues, slot: int) -> int:
+    return max(slot - len(queues.reached), 0)
+
+
+@helper
 def link_in(queues: Queues, edge: int, slot: int) -> None:
     """Of messages that arrive together the newest is first, as in lockstep."""
-    ends, pool, arrives = queues.ends, queues.pool, queues.pool[slot, ARRIVES]
-    before, after = ends[edge, LAST], NO_SLOT
-    if before != NO_SLOT and pool[before, ARRIVES] >= arrives:
-        before, after = NO_SLOT, ends[edge, FIRST]
+    pool, arrives = queues.pool, queues.pool[slot, ARRIVES]
+    before, after = max(pool[edge, LAST], 0), NO_SLOT
+    if pool[before, ARRIVES] < arrives:
+        pool[edge, LAST] = slot
+    else:
+        before, after = edge, pool[edge, NEXT]
         while pool[after, ARRIVES] < arrives:
             before, after = after, pool[after, NEXT]
-    pool[slot, NEXT] = after
-    if before == NO_SLOT:
-        ends[edge, FIRST] = slot
-    else:
-        pool[before, NEXT] = slot
-    if after == NO_SLOT:
-        ends[edge, LAST] = slot
+    pool[before, NEXT], pool[slot, NEXT] = slot, after
 
 
 @helper
 def unlink(queues: Queues, event: Ints, edge: int, before: int, slot: int) -> None:
-    after = queues.pool[slot, NEXT]
-    if before == NO_SLOT:
-        queues.ends[edge, FIRST] = after
-    else:
-        queues.pool[before, NEXT] = after
-    if after == NO_SLOT:
-        queues.ends[edge, LAST] = before
+    after = queues.pool[before, NEXT] = queues.pool[slot, NEXT]
+    queues.pool[edge, LAST] = either(after == NO_SLOT, before, queues.pool[edge, LAST])
     queues.pool[slot, NEXT], event[FREE_SLOT] = event[FREE_SLOT], slot
     event[FREE_SLOTS] += 1
 
@@ -112,9 +111,9 @@ def enqueue(
     pool[slot, OF_STEP], pool[slot, OF_PERIOD], pool[slot, STATUS] = k, event[PERIOD], status
     pool[slot, SENT_AT] = event[NOW]
     pool[slot, ARRIVES] = event[NOW] + micros(edge_ms[edge] + transit.delay[edge] * period_ms)
-    copy(board.messages[edges.column[edge]], queues.payloads[slot])
+    copy(board.messages[edges.column[edge]], queues.payloads[_payload_row(queues, slot)])
     if copies.wanted[edge]:
-        copy(copies.messages[edge, 0], queues.payloads[slot])
+        copy(copies.messages[edge, 0], queues.payloads[_payload_row(queues, slot)])
     link_in(queues, edge, slot)
 
 
@@ -134,7 +133,7 @@ def collect(
     """Whether this is done early or late changes nothing, so long as no agent's status changes."""
     pool = queues.pool
     for edge in within(edges.span):
-        row, before, slot = max(edges.row[edge], 0), NO_SLOT, queues.ends[edge, FIRST]
+        row, before, slot = max(edges.row[edge], 0), edge, pool[edge, NEXT]
         while slot >= 0 and pool[slot, ARRIVES] <= event[ARRIVED_BY]:
             step, status, after = pool[slot, OF_STEP], pool[slot, STATUS], pool[slot, NEXT]
             if status == IN_FLIGHT:
@@ -148,7 +147,7 @@ def collect(
                 continue
             newest = step > heard.step[edge]
             if status == DELIVERED and (newest or held.fallback == NO_INCREMENT):
-                hold(held, edge, queues.payloads[slot])
+                hold(held, edge, queues.payloads[_payload_row(queues, slot)])
                 if newest:
                     heard.step[edge], heard.period[edge] = step, pool[slot, OF_PERIOD]
             queues.reached[edge] = max(queues.reached[edge], step)
@@ -161,7 +160,7 @@ def first_arrival(queues: Queues, edge: int, step: int) -> int:
     """When a message that will do for `step` comes: 0 if one has, NEVER if none is on its way."""
     if queues.reached[edge] >= step:
         return 0
-    slot = queues.ends[edge, FIRST]
+    slot = queues.pool[edge, NEXT]
     while slot >= 0:
         found = queues.pool[slot, OF_STEP]
         if found == step or (found > step and not queues.synchronous):
