@@ -22,39 +22,40 @@ _BASELINES_SHARE = {"jax": 0.1, "numpy": 0.02}
 _EXACT, _SETTLED = 6, 60
 
 
-def _run(name, agents, rounds):
+def _run(run):
     """The seconds of the rounds, and of all else in the call."""
     with tempfile.TemporaryDirectory() as folder:
         began = time.perf_counter()
-        summary = agentnet.run(config(name, agents, rounds), folder, 1, figure=False).summary
+        summary = agentnet.run(run, folder, 1, figure=False).summary
         whole = time.perf_counter() - began
     assert summary["status"] == "finished"
     assert all(summary["compiled"].values())
     return summary["seconds"]["rounds"], whole - summary["seconds"]["rounds"]
 
 
-def _baseline(library, name, data, rounds, checked):
+def _baseline(library, name, data, rounds, *rest):
     python = PEERS / "python" if library == "jax" else sys.executable
     rounds = max(int(rounds * _BASELINES_SHARE[library]), 4)
-    command = [python, "-m", "benchmarks.baselines.stacked", library, name, data, rounds, checked]
+    command = [python, "-m", "benchmarks.baselines.stacked", library, name, data, rounds, *rest]
     done = subprocess.run(map(str, command), cwd=ROOT, stdout=subprocess.PIPE, check=True)
     return json.loads(done.stdout)
 
 
-def _race(name, agents, rounds):
-    draws = PROGRAMS[name][2]
+def _race(name, agents, rounds, shuffled=False):
+    run, draws = config(name, agents, rounds, shuffled), PROGRAMS[name][2]
     checked = _SETTLED if draws and agents < 100_000 else _EXACT
     with tempfile.TemporaryDirectory() as folder:
-        theta = agentnet.run(config(name, agents, checked), folder, 1, figure=False).theta[:8]
+        theta = agentnet.run(run | {"rounds": checked}, folder, 1, figure=False).theta[:8]
         data = Path(folder, "state.npz")
-        baselines = [_baseline(it, name, data, rounds, checked) for it in _BASELINES_SHARE]
+        given = (name, data, rounds, checked, *["shuffled"] * shuffled)
+        baselines = [_baseline(it, *given) for it in _BASELINES_SHARE]
     for found in baselines:
         if draws:
             require_same(theta.mean(), np.mean(found["theta"]), name, tolerance=0.03)
         else:
             require_same(theta, found["theta"], name)
     repeats = REPEATS if agents < 100_000 else 1
-    running, rest = np.median([_run(name, agents, rounds) for _ in range(repeats)], axis=0)
+    running, rest = np.median([_run(run) for _ in range(repeats)], axis=0)
     return rounds / running, rest, *baselines
 
 
@@ -68,4 +69,7 @@ def lines():
             yield Line(work, "rounds/s", ours, "NumPy", numpy["rate"], at_least=2)
             yield Line(f"{work}: besides the rounds", "s", rest, "JAX", jax["start"])
             ratios.append(ours / jax["rate"])
+        ours, _, jax, numpy = _race(name, agents, rounds, shuffled=True)
+        yield Line(f"{work}, shuffled", "rounds/s", ours, "JAX", jax["rate"], at_least=1)
+        yield Line(f"{work}, shuffled", "rounds/s", ours, "NumPy", numpy["rate"], at_least=2)
     yield Line("over JAX, as a geometric mean", "x", statistics.geometric_mean(ratios), at_least=2)

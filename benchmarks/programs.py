@@ -109,11 +109,18 @@ PROGRAMS = {
 }
 
 
-def config(name, agents, rounds):
+def ring(agents, shuffled=False):
+    """Its edges. Shuffled, neighbours are far apart in memory, as on a random graph."""
+    order = np.random.default_rng(0).permutation(agents) if shuffled else np.arange(agents)
+    return np.column_stack([order, np.roll(order, 1)])
+
+
+def config(name, agents, rounds, shuffled=False):
     method, problem, _ = PROGRAMS[name]
+    graph = {"edges": ring(agents, shuffled).tolist()} if shuffled else {"graph": "ring"}
     return {
         "rounds": rounds,
-        "network": {"graph": "ring", "agents": agents},
+        "network": {"agents": agents, **graph},
         "problem": {"kind": "custom", "code": f"{__file__}:{problem.__name__}"},
         "method": {"kind": "python", "code": f"{__file__}:{method.__name__}", "step": STEP},
     }

@@ -1,6 +1,6 @@
 """The programs of benchmarks/programs.py over all agents at once, in JAX or in NumPy, in float64.
 
-    python -m benchmarks.baselines.stacked jax|numpy NAME DATA.npz ROUNDS CHECKED_ROUNDS
+    python -m benchmarks.baselines.stacked jax|numpy NAME DATA.npz ROUNDS CHECKED_ROUNDS [shuffled]
 
 Each is timed with every way to mix that suits any graph, and the fastest counts. JAX scans over
 the rounds in one jitted call, and its compiling is timed apart. Nothing is recorded.
@@ -14,20 +14,22 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.programs import BATCH, DIMENSION, RECORDS, STEP
+from benchmarks.programs import BATCH, DIMENSION, RECORDS, STEP, ring
 
 _LARGEST_DENSE = 100
 
 
-def neighbours(agents):
-    return np.sort((np.arange(agents)[:, None] + [-1, 1]) % agents)
+def neighbours(agents, shuffled=False):
+    (one, other), found = ring(agents, shuffled).T, np.empty((agents, 2), int)
+    found[one, 0], found[other, 1] = other, one
+    return np.sort(found)
 
 
 class Stacked:
     """`step(state, noise)` gives the next state, whose first entry is θ."""
 
-    def __init__(self, xp, data, mix):
-        self.xp, self.data, self.mix = xp, data, mix
+    def __init__(self, xp, data, others, mix):
+        self.xp, self.data, self.others, self.mix = xp, data, others, mix
         self.zeros = xp.zeros((len(next(iter(data.values()))), DIMENSION))
 
     def matvec(self, matrices, vectors):
@@ -82,7 +84,7 @@ class Stacked:
         return (self.zeros, self.zeros), step
 
     def relaxed_admm(self):
-        others = neighbours(agents := len(self.zeros))
+        others, agents = self.others, len(self.zeros)
         back = 2 * others + (others[others] == np.arange(agents)[:, None, None]).argmax(axis=2)
 
         def step(state, draw):
@@ -105,10 +107,18 @@ class Stacked:
         }[name]()
 
 
-def dense_weights(agents):
-    weights = np.eye(agents)
-    weights[np.arange(agents)[:, None], neighbours(agents)] = 1
+def dense_weights(others):
+    weights = np.eye(agents := len(others))
+    weights[np.arange(agents)[:, None], others] = 1
     return weights / 3
+
+
+def sparse_weights(others):
+    from scipy import sparse
+
+    columns = np.sort(np.column_stack([others, np.arange(len(others))])).astype(np.int32).ravel()
+    starts = np.arange(0, len(columns) + 1, 3, np.int32)
+    return sparse.csr_array((np.full(len(columns), 1 / 3), columns, starts))
 
 
 class NumpyDraws:
@@ -120,17 +130,15 @@ class NumpyDraws:
         )
 
 
-def numpy_forms(name, data, agents):
-    from benchmarks.baselines.vectorised import ring_weights
-
+def numpy_forms(name, data, others):
     def advance(weights, rounds):
-        (state, step), draws = Stacked(np, data, weights.dot).program(name), NumpyDraws()
+        (state, step), draws = Stacked(np, data, others, weights.dot).program(name), NumpyDraws()
         for _ in range(rounds):
             state = step(state, draws)
         return state[0]
 
-    forms = [ring_weights(agents)]
-    forms += [dense_weights(agents)] if agents <= _LARGEST_DENSE else []
+    forms = [sparse_weights(others)]
+    forms += [dense_weights(others)] if len(others) <= _LARGEST_DENSE else []
     return [partial(advance, weights) for weights in forms]
 
 
@@ -142,7 +150,7 @@ def one_core_jax():
     return jax
 
 
-def jax_run(jax, name, mixing, data, key, rounds):
+def jax_run(jax, name, graph, mixing, data, key, rounds):
     """θ after so many rounds. `mixing` is a dense W, or each agent's neighbours and weights."""
 
     def mix(x):
@@ -159,25 +167,25 @@ def jax_run(jax, name, mixing, data, key, rounds):
             self.normal = partial(jax.random.normal, drawn)
             self.integers = lambda n, shape: jax.random.randint(drawn, shape, 0, n, "int32")
 
-    state, step = Stacked(jax.numpy, data, mix).program(name)
+    state, step = Stacked(jax.numpy, data, graph, mix).program(name)
     return jax.lax.scan(lambda it, k: (step(it, Draws(k)), None), state, jax.numpy.arange(rounds))[
         0
     ][0]
 
 
-def jax_mixings(agents):
-    gathered = (neighbours(agents), np.full((agents, 3), 1 / 3))
-    return [gathered, dense_weights(agents)] if agents <= _LARGEST_DENSE else [gathered]
+def jax_mixings(others):
+    gathered = (others, np.full((len(others), 3), 1 / 3))
+    return [gathered, dense_weights(others)] if len(others) <= _LARGEST_DENSE else [gathered]
 
 
-def jax_forms(name, data, agents):
+def jax_forms(name, data, others):
     jax = one_core_jax()
-    run, data = jax.jit(partial(jax_run, jax, name), static_argnums=3), jax.device_put(data)
+    run, data = jax.jit(partial(jax_run, jax, name, others), static_argnums=3), jax.device_put(data)
 
     def advance(mixing, rounds):
         return run(mixing, data, jax.random.key(0), rounds).block_until_ready()
 
-    return [partial(advance, jax.device_put(mixing)) for mixing in jax_mixings(agents)]
+    return [partial(advance, jax.device_put(mixing)) for mixing in jax_mixings(others)]
 
 
 def seconds(advance, rounds):
@@ -186,9 +194,10 @@ def seconds(advance, rounds):
     return time.perf_counter() - began
 
 
-def main(library, name, file, rounds, checked):
+def main(library, name, file, rounds, checked, shuffled=""):
     began, data = time.perf_counter(), dict(np.load(file))
-    forms = (jax_forms if library == "jax" else numpy_forms)(name, data, len(data["theta"]))
+    others = neighbours(len(data["theta"]), bool(shuffled))
+    forms = (jax_forms if library == "jax" else numpy_forms)(name, data, others)
     imported, results = time.perf_counter() - began, []
     for advance in forms:
         first = seconds(advance, int(rounds)) if library == "jax" else 0.0

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.baselines.stacked import jax_mixings, jax_run
+from benchmarks.baselines.stacked import jax_mixings, jax_run, neighbours
 from benchmarks.programs import DIMENSION, RECORDS
 
 
@@ -22,7 +22,8 @@ def main(name, runs, agents, rounds):
     rng, seeds = np.random.default_rng(0), (cores, int(runs) // cores)
     inputs = rng.normal(size=(*seeds, int(agents), RECORDS, DIMENSION))
     targets = np.sign(inputs.sum(axis=-1) + rng.normal(size=inputs.shape[:-1]))
-    one = partial(jax_run, jax, name, jax_mixings(int(agents))[0], rounds=int(rounds))
+    others = neighbours(int(agents))
+    one = partial(jax_run, jax, name, others, jax_mixings(others)[0], rounds=int(rounds))
     keys = jax.random.split(jax.random.key(0), seeds)
     theta = jax.pmap(jax.vmap(one))({"inputs": inputs, "targets": targets}, keys)
     assert np.isfinite(theta).all()
