@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from agentnet.agent.operation import operation
-from agentnet.agent.selection import select
+from agentnet.agent.selection import select, sort_columns
 from agentnet.agent.symbolic import expressions as ex
 from agentnet.agent.symbolic.array import Traced, is_traced, lift
 from agentnet.engine import random
 from agentnet.engine.arrays import IntMatrix, Ints, Matrix, Vector
+from agentnet.engine.simd import where
 
 _WORTH_A_BATCH = 8
 
@@ -107,10 +108,13 @@ def _top_k(x: Vector, kept: int, out: Vector, magnitudes: Vector) -> None:
 
 @operation(lambda x, k, key: [(x.shape, float)])
 def _random_k(x: Vector, wanted: int, key: int, out: Vector) -> None:
-    """Knuth's selection sampling."""
+    """Knuth's selection sampling. Drawing first, no draw waits for the choice before it."""
     for at in range(len(x)):
-        chosen = random.uniform(key, at) * (len(x) - at) < wanted
-        out[at] = x[at] if chosen else 0.0
+        out[at] = random.uniform(key, at) * (len(x) - at)
+    for at in range(len(x)):
+        # Against an integer, the whole part decides.
+        chosen = int(out[at]) < wanted
+        out[at] = where(chosen, x[at], 0.0)
         wanted -= chosen
 
 
@@ -142,24 +146,15 @@ def cumsum(x: Matrix, out: Matrix) -> None:
 
 @operation(lambda x: [(x.shape, float)])
 def sort(x: Matrix, out: Matrix) -> None:
-    """Shell's sort, with NaNs last."""
-    for column in range(x.shape[1]):
-        for row in range(len(x)):
+    for row in range(len(x)):
+        for column in range(x.shape[1]):
             out[row, column] = x[row, column]
-        gap = len(x)
-        while gap > 1:
-            gap = max(gap * 4 // 11, 1)
-            for row in range(gap, len(x)):
-                value, at = out[row, column], row
-                while at >= gap and value == value and not out[at - gap, column] <= value:
-                    out[at, column] = out[at - gap, column]
-                    at -= gap
-                out[at, column] = value
+    sort_columns(out.reshape(out.size), len(x), x.shape[1])
 
 
 @operation(lambda x: [(x.shape, int)])
 def argsort(x: Matrix, places: IntMatrix) -> None:
-    """Likewise. NumPy leaves the order of equal entries open, and here they keep theirs."""
+    """Shell's sort, NaNs last. NumPy leaves the order of equals open; here they keep theirs."""
     for column in range(x.shape[1]):
         for row in range(len(x)):
             places[row, column] = row

@@ -49,6 +49,12 @@ def nearest(x):
     return x[np.array(order)[:, :-1]].mean(axis=1)
 
 
+@pytest.mark.parametrize(("agents", "floats"), [(7, 1), (8, 5), (21, 450), (512, 9), (513, 2)])
+def test_the_median_of_many_long_messages(agents, floats):
+    values = np.random.default_rng(2).integers(-50, 50, (agents, floats)) / 4
+    assert (mixed("median", values) == np.median(values, axis=0)).all()
+
+
 def test_known_values():
     line = [0, 1, 3, 7, 100]
     assert mixed("krum", line).ravel().tolist() == [1] * 5

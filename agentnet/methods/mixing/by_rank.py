@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from agentnet.agent.operation import operation
-from agentnet.agent.selection import select
+from agentnet.agent.selection import select, sort_columns
 from agentnet.engine.arrays import Ints, Matrix, Vector
 from agentnet.engine.groups import Board, Edges, Rows, edges_into, level, within
 from agentnet.engine.kernels import helper, kernel
 from agentnet.engine.part import Filled, Part, Phase, Stage
+from agentnet.engine.simd import LANES
 
 MEDIAN = -1
 # Sifting costs two comparisons a value for each one trimmed, and beyond this selecting is cheaper.
@@ -17,6 +18,8 @@ _MOST_SIFTED = 8
 # Coordinates sifted together, which is few enough to stay in the first-level cache.
 _TILE = 256
 _SIEVE = (2 * _MOST_SIFTED + 1, _TILE)
+# A median of so many is found by sorting in the sieve, several coordinates at once.
+_FEWEST_SORTED, _MOST_SORTED = 7, 512
 
 
 @helper
@@ -64,6 +67,23 @@ def _sum_by_selecting(board: Matrix, rows: Ints, trim: int, ranked: Vector, out:
 
 
 @helper
+def _sum_by_sorting(board: Matrix, rows: Ints, trim: int, room: Vector, out: Vector) -> None:
+    count = len(rows)
+    tile = len(room) // count // LANES * LANES
+    for first in range(0, len(out), tile):
+        sums = out[first : first + tile]
+        width = len(sums)
+        for at in range(count):
+            heard, held = board[rows[at], first:], room[at * width :]
+            for c in range(width):
+                held[c] = _orderable(heard[c])
+        sort_columns(room, count, width)
+        for at in range(trim, count - trim):
+            for c in range(width):
+                sums[c] += room[at * width + c]
+
+
+@helper
 def _rank(
     board: Matrix, own: int, rows: Ints, trim: int, ranked: Vector, sieve: Matrix, out: Vector
 ) -> None:
@@ -73,7 +93,9 @@ def _rank(
     for c in range(len(out)):
         out[c] = 0.0 if median else board[own, c]
     if count > 2 * dropped:
-        if dropped <= _MOST_SIFTED:
+        if median and _FEWEST_SORTED <= count <= _MOST_SORTED:
+            _sum_by_sorting(board, rows, dropped, sieve.reshape(sieve.size), out)
+        elif dropped <= _MOST_SIFTED:
             _sum_by_sifting(board, rows, dropped, sieve, out)
         else:
             _sum_by_selecting(board, rows, dropped, ranked, out)
