@@ -127,9 +127,7 @@ def attacked(agents, mixing, attack):
 
 
 def compressed(floats, method, kind):
-    return run(
-        ring(16), CONSENSUS | {"dimension": floats}, {"kind": method, "compress": {"kind": kind}}
-    )
+    return run(ring(16), CONSENSUS | {"dimension": floats}, {"kind": method, "compress": kind})
 
 
 def off_policy(states):

@@ -11,7 +11,7 @@ from agentnet.agent import random_k, top_k, uniform
 from agentnet.agent.method import Compressor
 from agentnet.engine.random import random_key
 from agentnet.errors import InputError
-from agentnet.inputs.fields import Section
+from agentnet.inputs.fields import Section, kind_from_word
 
 _DEFAULT_FRACTION = 0.1
 _DEFAULT_BITS = 4
@@ -85,6 +85,11 @@ class Compression(Section):
     bits: int | None = Field(
         None, ge=2, le=32, description="For each quantised entry, with its sign. Default: 4."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_one_word(cls, given: object) -> object:
+        return kind_from_word(given)
 
     @model_validator(mode="after")
     def _keys_fit_the_kind(self) -> Self:

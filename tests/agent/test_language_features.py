@@ -252,9 +252,10 @@ def test_compression_keeps_the_mean_and_is_billed(kind):
     assert_counted(result, 20 * 12, 9 * (1 + (kind == "tracking")))
 
 
-def test_shares_cannot_be_compressed():
+@pytest.mark.parametrize("compress", [{"k": 1}, "random_k"])
+def test_shares_cannot_be_compressed(compress):
     with pytest.raises(InputError, match="would be lost for good"):
-        load(config({"kind": "push_sum", "step": 0.1, "compress": {"k": 1}}))
+        load(config({"kind": "push_sum", "step": 0.1, "compress": compress}))
 
 
 @BOTH
