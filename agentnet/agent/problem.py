@@ -113,7 +113,9 @@ class ProblemRoutines(Routines):
         if self.options is not None and not hasattr(self.target, "direction"):
             return np.zeros_like(theta)
         function = self.target if self.options is None else self.target.direction
-        result = function(theta.copy(), agent, block.number(k), self._rng(block, row, k))
+        # Ours leave θ alone, and a neural network's is long.
+        given = theta.copy() if self.is_users else theta
+        result = function(given, agent, block.number(k), self._rng(block, row, k))
         return floats(result, (self.dimension,))
 
     def direction(self, block: Block, row: Any, k: Any) -> Writes:
