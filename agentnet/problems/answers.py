@@ -1,6 +1,7 @@
 """Exact answers: solving for them, and completing them from where the agents start."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -44,3 +45,8 @@ def starting_from(task: Task, theta: Matrix, liars: tuple[int, ...] = ()) -> Tas
         return task
     start = np.delete(theta, liars, axis=0).mean(axis=0)
     return replace(task, solution=np.where(unmoved, start, task.solution))
+
+
+def times(matrix: Matrix, points: Any) -> Any:
+    """matrix @ θ for one θ or for each row, with the same bits however many there are."""
+    return (matrix @ points[..., None])[..., 0]

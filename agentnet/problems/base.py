@@ -54,7 +54,7 @@ class Task:
     # θ*, or a row for each agent's own, or why there is no unique one.
     solution: Vector | Matrix | str
     # Further columns of metrics.csv, such as `objective` at the mean. Runs in the coordinator.
-    measure: Callable[[Record], dict[str, float]] = lambda record: {}
+    measure: Callable[[Record], dict[str, Any]] = lambda record: {}
     # Writes the problem's own files into the folder of a finished run.
     save: Callable[[Record, Path], None] = lambda record, folder: None
     # N×d or d, where zeros are no good as a default.
@@ -71,7 +71,9 @@ class Task:
     # The columns that are worth having for the agents' own θ too. Default: all.
     main_scores: tuple[str, ...] | None = None
     # Where `objective` is minimised: its excess over the least, given a θ and its objective.
-    suboptimality: Callable[[Vector, float], float] | None = None
+    suboptimality: Callable[[Vector, Any], Any] | None = None
+    # Whether those two also take a row for each of several θ, and then give an entry for each.
+    scores_rows: bool = False
     split: Split | None = None
     # Whether each θ is its agent's own variable, on which agents are not meant to agree.
     coupled: bool = False

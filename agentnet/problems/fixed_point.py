@@ -21,7 +21,7 @@ from agentnet.engine.random import generator, random_key
 from agentnet.errors import InputError
 from agentnet.inputs.fields import Array, shaped
 from agentnet.limits import MAX_DIMENSION
-from agentnet.problems.answers import MOST_WORK, TOO_LARGE, unique_solution
+from agentnet.problems.answers import MOST_WORK, TOO_LARGE, times, unique_solution
 from agentnet.problems.base import NetworkedProblem, Record, Task
 from agentnet.problems.checks import check_size, each_or_all, for_each, refuse_unused
 
@@ -89,12 +89,21 @@ class FixedPoint(NetworkedProblem):
             },
         )
 
-        def measure(record: Record) -> dict[str, float]:
-            return {"residual": float(np.linalg.norm(mean_offset - mean_slope @ record.mean))}
+        def measure(record: Record) -> dict[str, Any]:
+            gap = mean_offset - times(mean_slope, record.mean)
+            return {"residual": np.sqrt(np.vecdot(gap, gap))}
 
         solution: Vector | str = TOO_LARGE
         if dimension**3 <= MOST_WORK:
             found = unique_solution(mean_slope, mean_offset)
             why_not = "the mean matrix has the eigenvalue 1, so there is no single fixed point"
             solution = why_not if found is None else found
-        return Task(dimension, Part(), solution, measure, score_work=dimension**2, local=local)
+        return Task(
+            dimension,
+            Part(),
+            solution,
+            measure,
+            score_work=dimension**2,
+            scores_rows=True,
+            local=local,
+        )

@@ -15,7 +15,7 @@ from agentnet.agent import Arrays, add_rows
 from agentnet.agent.problem import Agent
 from agentnet.engine.arrays import Matrix, Vector
 from agentnet.engine.part import Part, Setting
-from agentnet.problems.answers import MOST_WORK, TOO_LARGE, unique_solution
+from agentnet.problems.answers import MOST_WORK, TOO_LARGE, times, unique_solution
 from agentnet.problems.base import Record, Task
 from agentnet.problems.regression import AgentData, LinearModel, Regression
 
@@ -54,19 +54,21 @@ class LeastSquares(Regression):
         inputs, targets = records.pooled_inputs, records.pooled_targets
         penalty = self.regularization * records.excess
 
-        def objective(theta: Vector) -> float:
-            residuals = inputs @ theta - targets
-            return float(residuals @ residuals / len(targets) + penalty * theta @ theta) / 2
+        def objective(theta: Any) -> Any:
+            residuals = times(inputs, theta) - targets
+            squares = np.vecdot(residuals, residuals)
+            return (squares / len(targets) + np.vecdot(penalty * theta, theta)) / 2
 
-        def suboptimality(theta: Vector, _: float = 0.0) -> float:
+        def suboptimality(theta: Any, _: Any = None) -> Any:
             """The objective is a quadratic about θ*, so nothing need cancel."""
             assert not isinstance(solution, str)
             offset = theta - solution
             if curvature is not None:
-                return float(offset @ curvature @ offset) / 2
-            return float(np.mean((inputs @ offset) ** 2) + penalty * offset @ offset) / 2
+                return np.vecdot(times(curvature.T, offset), offset) / 2
+            squares = np.mean(times(inputs, offset) ** 2, axis=-1)
+            return (squares + np.vecdot(penalty * offset, offset)) / 2
 
-        def measure(record: Record) -> dict[str, float]:
+        def measure(record: Record) -> dict[str, Any]:
             if isinstance(solution, str) or curvature is None:
                 return {"objective": objective(record.mean)}
             return {"objective": least + suboptimality(record.mean)}
@@ -103,6 +105,7 @@ class LeastSquares(Regression):
             measure,
             score_work=dimension**2 if known and curvature is not None else inputs.size,
             suboptimality=suboptimality if known else None,
+            scores_rows=True,
             split=records.split,
             local=local,
             notes=records.notes,

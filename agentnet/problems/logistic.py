@@ -15,7 +15,7 @@ from agentnet.agent.problem import Agent
 from agentnet.engine.arrays import Matrix, Vector
 from agentnet.engine.part import Part, Setting
 from agentnet.errors import InputError
-from agentnet.problems.answers import MOST_WORK, TOO_LARGE, unique_solution
+from agentnet.problems.answers import MOST_WORK, TOO_LARGE, times, unique_solution
 from agentnet.problems.base import Record, Task
 from agentnet.problems.logistic_prox import logistic_prox
 from agentnet.problems.regression import LinearModel, Regression
@@ -33,6 +33,17 @@ class LogisticLoss(LinearModel):
     def prox(self, v: Vector, rho: float, agent: Agent) -> Any:
         ridge, signed = self.regularization + rho, agent.targets[:, None] * agent.inputs
         return logistic_prox(signed, ridge / self.weight, rho / ridge * v)[0]
+
+
+class WideLogisticLoss(LogisticLoss):
+    """With fewer records than inputs, a prox moves v only along the `axes` that they span."""
+
+    def prox(self, v: Vector, rho: float, agent: Agent) -> Any:
+        ridge = self.regularization + rho
+        shrunk = rho / ridge * v
+        along = agent.axes @ shrunk
+        moved = logistic_prox(agent.signed_along_axes, ridge / self.weight, along)[0]
+        return shrunk + (moved - along) @ agent.axes
 
 
 class Logistic(Regression):
@@ -60,28 +71,35 @@ class Logistic(Regression):
         def gradient(theta: Vector) -> Any:
             return -np.exp(-np.logaddexp(0, signed @ theta)) @ signed / len(signed)
 
-        def measure(record: Record) -> dict[str, float]:
-            margins = signed @ record.mean
-            right = np.count_nonzero(margins > 0) + np.count_nonzero(margins == 0) / 2
+        def measure(record: Record) -> dict[str, Any]:
+            margins = times(signed, record.mean)
+            right = (margins > 0).sum(axis=-1) + (margins == 0).sum(axis=-1) / 2
             return {
                 "objective": _objective(margins, record.mean, penalty),
-                "accuracy": float(right / len(margins)),
+                "accuracy": right / len(signed),
             }
 
+        _, each, dimension = records.inputs.shape
+        wide = "prox" in setting.asks and each < dimension
+        local = self._local(WideLogisticLoss if wide else LogisticLoss, records, setting.seed)
+        if wide:
+            axes, lengths = np.linalg.qr((records.targets[..., None] * records.inputs).mT)
+            local.per_agent |= {"axes": axes.mT.copy(), "signed_along_axes": lengths.mT.copy()}
         solution = "it is found below" if self.nonsmooth else self._minimum(signed, penalty)
         task = Task(
-            signed.shape[1],
+            dimension,
             Part(),
             solution,
             measure,
             score_work=signed.size + _WORK_OF_A_LOSS * len(signed),
+            scores_rows=True,
             split=records.split,
-            local=self._local(LogisticLoss, records, setting.seed),
+            local=local,
             notes=records.notes,
         )
         if not isinstance(solution, str):
             least = _objective(signed @ solution, solution, penalty)
-            task.suboptimality = lambda theta, objective: max(objective - least, 0.0)
+            task.suboptimality = lambda theta, objective: np.maximum(objective - least, 0.0)
         return self._with_term(task, records, gradient, 0.25) if self.nonsmooth else task
 
     def _minimum(self, signed: Matrix, penalty: float) -> Vector | str:
@@ -113,6 +131,6 @@ class Logistic(Regression):
         )
 
 
-def _objective(margins: Vector, theta: Vector, penalty: float) -> float:
+def _objective(margins: Any, theta: Any, penalty: float) -> Any:
     losses = np.log1p(np.exp(-abs(margins))) - np.minimum(margins, 0)
-    return float(losses.mean() + penalty * theta @ theta / 2)
+    return losses.mean(axis=-1) + np.vecdot(penalty * theta, theta) / 2

@@ -64,11 +64,14 @@ class Nonsmooth:
     total: float | None = None
 
     def project(self, v: Vector) -> Any:
+        """Of a vector, or of each row."""
         if self.radius:
-            return v * (self.radius / np.maximum(np.linalg.norm(v), self.radius))
+            length = np.linalg.norm(v, axis=-1, keepdims=True)
+            return v * (self.radius / np.maximum(length, self.radius))
         if self.total:
-            levels = (np.cumsum(-np.sort(-v)) - self.total) / np.arange(1, len(v) + 1)
-            return np.maximum(v - levels.max(), 0)
+            sums = np.cumsum(-np.sort(-v), axis=-1)
+            levels = (sums - self.total) / np.arange(1, v.shape[-1] + 1)
+            return np.maximum(v - levels.max(axis=-1, keepdims=True), 0)
         return v if self.lower is None else np.clip(v, self.lower, self.upper)
 
     def proximal_step(self, v: Vector, step: Any, agent: Agent | None = None) -> Any:

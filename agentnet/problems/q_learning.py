@@ -9,7 +9,7 @@ Zeng, Doan and Romberg, arXiv 2010.15088.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,7 +26,6 @@ from agentnet.problems.base import Record, Task
 from agentnet.problems.checks import check_size, refuse_unused
 from agentnet.problems.markov.control import (
     PolicyValue,
-    greedy,
     q_learning_answer,
     record_count,
     scoring_work,
@@ -36,6 +35,8 @@ from agentnet.problems.markov.sample_source import SampleSource
 from agentnet.problems.markov.transitions import ValueLearner
 from agentnet.problems.markov.values import ValueProblem
 from agentnet.problems.markov.visits import answer_or_reason
+
+_POLICIES_KEPT = 16
 
 
 @dataclass
@@ -126,12 +127,17 @@ class QLearning(ValueProblem):
             }
         start = mdp.mean(mdp.start)
 
+        # Agents near agreement have one greedy policy, and it seldom changes between records.
+        @lru_cache(maxsize=_POLICIES_KEPT)
+        def earned(actions: bytes) -> float:
+            policy = 1.0 * (np.frombuffer(actions, np.intp)[:, None] == np.arange(mdp.actions))
+            return float(mdp.mean(PolicyValue(mdp, policy, self.gamma).from_start()))
+
         def evaluate(weights: Matrix) -> dict[str, float]:
             values = source.by_state(weights)
             columns = {"start_value": float(start @ values.max(axis=1))}
             if not mdp.affords(1):
                 return columns
-            earned = PolicyValue(mdp, greedy(values), self.gamma).from_start()
-            return {"objective": agents * float(mdp.mean(earned))} | columns
+            return {"objective": agents * earned(values.argmax(axis=1).tobytes())} | columns
 
         return evaluate

@@ -256,10 +256,10 @@ class Regression(NetworkedProblem):
         term = replace(Nonsmooth(**self._term(task.dimension)), l1=self.l1 * records.excess)
         inputs, penalty = records.pooled_inputs, self.regularization * records.excess
 
-        def measure(record: Record) -> dict[str, float]:
+        def measure(record: Record) -> dict[str, Any]:
             theta = term.project(record.mean)
             row = task.measure(replace(record, mean=theta))
-            return row | {"objective": row["objective"] + term.l1 * float(abs(theta).sum())}
+            return row | {"objective": row["objective"] + term.l1 * abs(theta).sum(axis=-1)}
 
         start = term.project(np.zeros(task.dimension))
         whole = replace(task, solution=TOO_LARGE, measure=measure, initial=start)
@@ -273,7 +273,7 @@ class Regression(NetworkedProblem):
         whole.solution = best = term.minimum(lambda it: gradient(it) + penalty * it, steps, most)
         if not isinstance(best, str):
             least = measure(Record(0, best[None], best, {}))["objective"]
-            whole.suboptimality = lambda theta, objective: max(objective - least, 0.0)
+            whole.suboptimality = lambda theta, objective: np.maximum(objective - least, 0.0)
         return whole
 
 

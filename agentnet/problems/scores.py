@@ -1,12 +1,13 @@
 """A problem's scores at the θ that agents really hold, and not only at their mean."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-from agentnet.engine.arrays import Ints
+from agentnet.engine.arrays import Ints, Matrix
 from agentnet.engine.part import Setting
 from agentnet.engine.random import generator
 from agentnet.problems.base import Record, Task
@@ -43,21 +44,32 @@ def with_own_scores(task: Task, setting: Setting, *, alone: bool, taken: Contain
     def sampled(agents: int, count: int) -> Ints:
         return np.sort(order[order < agents][:count])
 
-    def score(record: Record) -> dict[str, float]:
+    def score(record: Record) -> dict[str, Any]:
         row = task.measure(record)
         if task.suboptimality and "suboptimality" not in taken:
             row["suboptimality"] = task.suboptimality(record.mean, row["objective"])
         return row
 
+    def scores(record: Record, own: Matrix) -> Iterator[dict[str, float]]:
+        """Of θ̄, then of each of `own`. Together where they can be: a call costs more than a θ."""
+        if not task.scores_rows:
+            yield score(record)
+            yield from (score(Record(record.round, it[None], it, record.arrays)) for it in own)
+            return
+        points = np.concatenate([record.mean[None], own])
+        for first in range(0, len(points), affordable):
+            some = points[first : first + affordable]
+            columns = score(Record(record.round, some, some, record.arrays))
+            for cells in zip(*(column.tolist() for column in columns.values()), strict=True):
+                yield dict(zip(columns, cells, strict=True))
+
     def measure(record: Record) -> dict[str, float]:
-        shared = score(record)
         scored = last_count if record.round == setting.rounds else count
         rows = record.theta[sampled(len(record.theta), scored)]
-        at_mean = np.all(abs(rows - record.mean) <= _ROUNDING * abs(rows), axis=1)
-        own = [
-            shared if same else score(Record(record.round, theta[None], theta, record.arrays))
-            for theta, same in zip(rows, at_mean, strict=True)
-        ] or [shared]
+        at_mean: Any = (abs(rows - record.mean) <= _ROUNDING * abs(rows)).all(axis=1)
+        found = scores(record, rows[~at_mean])
+        shared = next(found, {})
+        own = [shared if same else next(found, {}) for same in at_mean.tolist()] or [shared]
         # A problem may give the mean over all agents itself, where that is cheap.
         means = {
             name: shared.get(name + BY_EACH, sum(row.get(name, np.nan) for row in own) / len(own))
@@ -75,4 +87,4 @@ def with_own_scores(task: Task, setting: Setting, *, alone: bool, taken: Contain
         notes.append(f"agents do not communicate, so scores are means at their own θ{sample}")
     elif sample:
         notes.append(f"columns that end in `{BY_EACH}` are means at an agent's own θ{sample}")
-    return replace(task, measure=measure, notes=notes)
+    return replace(task, measure=measure, scores_rows=False, notes=notes)

@@ -25,6 +25,7 @@ from agentnet.engine.part import Filled, Part, Setting
 from agentnet.errors import InputError
 from agentnet.inputs.code import UserCode
 from agentnet.inputs.fields import Array, Probability, shaped
+from agentnet.problems.answers import times
 from agentnet.problems.base import Record, Stream, Task
 from agentnet.problems.checks import (
     Floats,
@@ -140,8 +141,8 @@ class Td(ValueProblem):
             if length > self.radius:
                 notes.append(f"‖θ*‖ = {length:.3g} is beyond `radius`, so `error` cannot reach 0")
 
-        def measure(record: Record) -> dict[str, float]:
-            return {name: float(column(record.mean)) for name, column in columns.items()}
+        def measure(record: Record) -> dict[str, Any]:
+            return {name: column(record.mean) for name, column in columns.items()}
 
         try_code = partial(self._try_code, source)
         states = source.task_set.states or 1
@@ -151,6 +152,7 @@ class Td(ValueProblem):
             solution,
             measure,
             score_work=source.size * (1 if source.table is None and target is None else states),
+            scores_rows=isinstance(source.chains, Mdp),
             initial=source.task_set.initial if self.features is None else None,
             stream=stream,
             local=local,
@@ -229,7 +231,7 @@ class Td(ValueProblem):
 
     def _answers(
         self, source: SampleSource, target: Cube | None
-    ) -> tuple[Vector | str, dict[str, Callable[[Vector], float]]]:
+    ) -> tuple[Vector | str, dict[str, Callable[[Any], Any]]]:
         """θ*, and the columns of metrics.csv as functions of the mean θ."""
         known = source.task_set.honest_part(source.chains)
         if isinstance(known, str):
@@ -240,7 +242,11 @@ class Td(ValueProblem):
             rollouts = RolloutEvaluator(source, self.horizon)
             return known, {"start_value": lambda theta: rollouts.start_value(theta)}
         start, tasks = known.mean(known.start), cast(Mdp, source.chains).tasks
-        columns = {"start_value": lambda theta: start @ source.by_state(theta)}
+
+        def by_state(theta: Any) -> Any:
+            return theta if source.table is None else times(source.table, theta)
+
+        columns = {"start_value": lambda theta: np.vecdot(start, by_state(theta))}
 
         def find() -> Vector:
             targets, mdp = known, source.task_set.mdp
@@ -251,7 +257,9 @@ class Td(ValueProblem):
             answer = TdAnswer(known, targets, source.table, self.gamma, self.gamma * self.lambda_)
             if (exact := answer.values()) is not None:
                 law, values = exact
-                columns["value_error"] = lambda theta: law @ (source.by_state(theta) - values) ** 2
+                columns["value_error"] = lambda theta: np.vecdot(
+                    law, (by_state(theta) - values) ** 2
+                )
             if target is not None or source.table is not None:
                 with suppress(NoAnswer):
                     columns["projected_bellman_error"] = answer.projected_bellman_error()

@@ -8,6 +8,7 @@ from problem_tools import config, laws, metrics
 
 import agentnet
 from agentnet.config.load import load
+from agentnet.problems.base import Record
 
 RNG = np.random.default_rng(0)
 INPUTS, TARGETS = RNG.normal(size=(4, 6, 3)), RNG.normal(size=(4, 6))
@@ -44,6 +45,26 @@ def test_own_scores_stand_beside_those_of_the_mean_or_replace_them():
     assert metrics(config(LEAST_SQUARES, network=ALONE), theta)["objective"] == pytest.approx(own)
     right = np.mean([np.sign(INPUTS @ row) == np.sign(TARGETS) for row in theta])
     assert metrics(config(LOGISTIC, network=ALONE), theta)["accuracy"] == pytest.approx(right)
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        LEAST_SQUARES | {"l1": 0.1, "constraint": "simplex"},
+        LOGISTIC | {"constraint": {"kind": "ball", "radius": 0.5}},
+        {"kind": "least_squares", "dimension": 3, "samples": 30_000, "constraint": "nonnegative"},
+        {"kind": "td", "states": 6, "features": 3, "lambda": 0.5},
+        {"kind": "fixed_point", "dimension": 3},
+    ],
+)
+def test_scoring_agents_together_is_scoring_each_alone(problem):
+    given = config(problem, 4) | {"method": {"kind": "nids", "step": 0.1}}
+    measure, theta = load(given).task.measure, np.random.default_rng(1).normal(size=(4, 3))
+    together = measure(Record(given["rounds"], theta, theta.mean(axis=0), {}))
+    alone = [measure(Record(0, row[None], row, {})) for row in theta]
+    own = {name: together[f"{name}_by_each"] for name in together if "_by_each" not in name}
+    assert own
+    assert own == {name: sum(row[name] for row in alone) / 4 for name in own}
 
 
 def test_a_large_network_is_scored_by_a_stated_sample():

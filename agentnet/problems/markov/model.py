@@ -66,6 +66,13 @@ class Mdp:
         distance = abs(self.successor - np.arange(self.states)[:, None, None])
         return int(distance.max(where=(self.probability > 0) & (self.successor != END), initial=1))
 
+    @cached_property
+    def moves(self) -> tuple[Hypercube, Ints]:
+        """Each outcome's chance unless it ends the episode, and its place in T×S×S, flattened."""
+        rows = np.arange(self.tasks * self.states).reshape(self.tasks, -1, 1, 1)
+        places = rows * self.states + np.maximum(self.successor, 0)
+        return self.probability * (self.successor != END), places.ravel()
+
     @property
     def work(self) -> float:
         """About how many operations one linear system for each task takes."""
@@ -124,18 +131,18 @@ class Moves:
     def __init__(self, mdp: Mdp, weight: Cube | Flags | float = 1.0) -> None:
         """`weight` (T×S×A, or what broadcasts to it) multiplies each action's probabilities."""
         tasks, states = mdp.tasks, mdp.states
-        mass = (mdp.probability * np.asarray(weight)[..., None] * (mdp.successor != END)).ravel()
-        rows = np.repeat(np.arange(tasks * states), mdp.probability[0, 0].size)
-        columns = np.maximum(mdp.successor, 0).ravel()
+        chances, places = mdp.moves
+        mass = (chances * np.asarray(weight)[..., None]).ravel()
         self._dense = states <= _ALWAYS_DENSE or 4 * mdp.bandwidth > states
         self._matrix: Any
         if self._dense:
-            flat = np.bincount(rows * states + columns, mass, tasks * states * states)
+            flat = np.bincount(places, mass, tasks * states * states)
             self._matrix = flat.reshape(tasks, states, states)
         else:
             from scipy.sparse import csc_array
 
-            columns = columns + rows // states * states
+            rows, columns = np.divmod(places, states)
+            columns += rows // states * states
             self._matrix = csc_array((mass, (rows, columns)), shape=(tasks * states,) * 2)
             self._matrix.eliminate_zeros()
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from agentnet.engine.arrays import Cube, Flags, Matrix, Vector
-from agentnet.problems.answers import MOST_WORK, TOO_LARGE, UNMOVED, unique_solution
+from agentnet.problems.answers import MOST_WORK, TOO_LARGE, UNMOVED, times, unique_solution
 from agentnet.problems.markov.model import Mdp, Moves
 from agentnet.problems.markov.visits import (
     PASSED_THROUGH,
@@ -67,7 +68,7 @@ class TdAnswer:
             solution[moved] = found
         return solution
 
-    def projected_bellman_error(self) -> Callable[[Vector], float]:
+    def projected_bellman_error(self) -> Callable[[Any], Any]:
         """θ ↦ (b − Aθ)ᵀ C⁺ (b − Aθ), with C = E φφᵀ and each expectation averaged over agents."""
         moved, basis, slope, intercept = self._system
         law = self._weights @ [visits.law for visits in self._visits]
@@ -78,7 +79,9 @@ class TdAnswer:
         variances, axes = np.linalg.eigh(covariance / scale / scale[:, None])
         kept = variances > 1e-12 * variances.max(initial=0)
         whiten = (axes[:, kept] / np.sqrt(variances[kept] * self._weights.sum())).T / scale
-        return lambda theta: float(np.square(whiten @ (intercept - slope @ theta[moved])).sum())
+        return lambda theta: np.square(
+            times(whiten, intercept - times(slope, theta.compress(moved, -1)))
+        ).sum(axis=-1)
 
     @cached_property
     def _system(self) -> tuple[Flags, Matrix, Matrix, Vector]:
