@@ -14,7 +14,7 @@ from agentnet.engine.arrays import Flags, Vector
 from agentnet.figure_style import COLOURS, GREY, THEORY, literal, save, shortened, styled
 from agentnet.report.fault_shading import shade_faults
 from agentnet.report.fits import draw_fit
-from agentnet.report.looks import MARKERS, Layout, Looks, add_legend, laid_out
+from agentnet.report.looks import MARKERS, Layout, Looks, add_legend, laid_out, panel_size
 from agentnet.report.scales import drawable, set_scale, suits_logarithms
 from agentnet.report.theory import rate, step_decay
 from agentnet.results.folder import replacing
@@ -39,6 +39,8 @@ COUNTS = [x for x in X_AXES if x not in ("seconds", "time_ms")]
 _ROUNDING = {"suboptimality": 1e-13, "optimality_gap": 1e-13}
 # Curves that are typically closer than this share of the panel's height hide one another.
 _HIDDEN = 0.01
+# In inches, around a panel.
+_LEFT, _RIGHT, _ABOVE, _BELOW, _ABOVE_LEGEND = 0.9, 0.15, 0.38, 0.45, 0.1
 _OVER_ANOTHER = (0, (1.5, 1.5))
 
 
@@ -164,7 +166,9 @@ def name_metric(axes: Axes, metric: str, prefix: str = "", groups: Sequence[Grou
     if baselines := {group.baseline.label for group in groups if group.baseline}:
         less = shortened(min(baselines), 30) if len(baselines) == 1 else "the baseline"
         title, meaning = f"{title}, minus {less}", "difference, paired by seed"
-    axes.set_title(literal(title[:1].upper() + title[1:]))
+    # Only a linear axis may have a factor at its top, which the title must be measured to clear.
+    height = 1.0 if axes.get_yscale() == "log" else None
+    axes.set_title(literal(title[:1].upper() + title[1:]), y=height)
     axes.set_ylabel(meaning)
 
 
@@ -265,11 +269,22 @@ def _fit_later_half(axes: Axes, band: Band, metric: str, x: str, colour: Any) ->
         draw_fit(axes, xs[usable][later], ys[usable][later], colour, per_round=x == "round")
 
 
-def _fix_margins(figure: Figure) -> None:
-    """Every run draws a figure, and measuring its labels would double the time that takes."""
+def fix_margins(figure: Figure) -> None:
+    """For curves at their usual size: measuring the labels takes longer than drawing them."""
     width, height = figure.get_size_inches()
+    rows, _ = figure.axes[0].get_gridspec().get_geometry()  # type: ignore[union-attr]
+    own_width, own_height = panel_size(len(figure.axes))
+    # What the figure has grown by is its legend's.
+    legend = height - rows * own_height + _ABOVE_LEGEND * bool(figure.legends)
     figure.set_layout_engine(None)
-    figure.subplots_adjust(0.85 / width, 0.5 / height, 1 - 0.2 / width, 1 - 0.3 / height, 0.3)
+    figure.subplots_adjust(
+        _LEFT / width,
+        (legend + _BELOW) / height,
+        1 - _RIGHT / width,
+        1 - _ABOVE / height,
+        wspace=(_LEFT + _RIGHT) / (own_width - _LEFT - _RIGHT),
+        hspace=(_ABOVE + _BELOW) / (own_height - _ABOVE - _BELOW),
+    )
 
 
 def draw_curves(folder: Path, groups: Sequence[Group] | None = None, title: str = "") -> None:
@@ -283,6 +298,6 @@ def draw_curves(folder: Path, groups: Sequence[Group] | None = None, title: str 
             add_legend(figure)
             if title:
                 figure.suptitle(title)
-            elif not figure.legends:
-                _fix_margins(figure)
+            else:
+                fix_margins(figure)
             save(figure, file, "png")

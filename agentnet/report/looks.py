@@ -143,6 +143,10 @@ def _wrapped(name: str, remarks: str = "") -> str:
     return textwrap.fill(text, _LABEL_WIDTH, drop_whitespace=False)
 
 
+def panel_size(count: int) -> tuple[float, float]:
+    return (5.4, 3.5) if count == 1 else (3.9, 3.1)
+
+
 def laid_out(
     groups: Sequence[Group], metrics: Sequence[str], key: str | None
 ) -> tuple[Figure, list[tuple[Axes, str, str, list[Group]]]]:
@@ -153,7 +157,7 @@ def laid_out(
         parts[name] = [it for it in groups if named(it, [key]) in (name, "")]
     count = len(metrics) * len(parts)
     columns = len(parts) if min(len(metrics), len(parts)) > 1 else 2 if key and count == 4 else 3
-    figure, grid = panels(count, columns, (5.4, 3.5) if count == 1 else (3.9, 3.1))
+    figure, grid = panels(count, columns, panel_size(count))
     contents = [(metric, *part) for metric in metrics for part in parts.items()]
     return figure, [(axes, *content) for axes, content in zip(grid, contents, strict=True)]
 

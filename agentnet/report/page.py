@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from agentnet.errors import InputError
 from agentnet.figure_style import save, styled
 from agentnet.inputs.yaml_file import dump_yaml
+from agentnet.report.curves import fix_margins
 from agentnet.report.figures import check_metrics, draw, write_output, x_axes
 from agentnet.report.latex import latex_table
 from agentnet.report.subject import Subject
@@ -159,7 +160,9 @@ def _facts(runs: list[Result]) -> dict[str, str]:
 
 def _curves(facet: Subject, x: str, metrics: list[str]) -> Picture:
     shown = [name for name in metrics if name in recorded(facet.groups)]
-    return _picture(facet.title, draw(facet, "curves", x, shown))
+    figure = draw(facet, "curves", x, shown)
+    fix_margins(figure)
+    return _picture(facet.title, figure)
 
 
 def _pictures(subject: Subject, kind: str) -> Iterator[Picture]:
