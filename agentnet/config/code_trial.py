@@ -1,5 +1,7 @@
 """Trying each piece of the user's code in a networked run, and choosing its back end."""
 
+from collections.abc import Collection
+
 from agentnet.agent.check import Trial
 from agentnet.agent.symbolic.graph import Untraceable
 from agentnet.config.assembly import Assembly, Ingredients
@@ -10,13 +12,13 @@ _WITH_THE_METHOD = ("step", "problem", "mixing")
 _DISAGREES = "its kernel and plain Python gave different results when tried"
 
 
-def tried(ingredients: Ingredients, chosen: Assembly) -> Assembly:
+def tried(ingredients: Ingredients, chosen: Assembly, harmless: Collection[str] = ()) -> Assembly:
     """`chosen`, or one that interprets whatever its kernels got wrong. Raises InputError."""
     translator, faults = chosen.translator, ingredients.experiment.faults
     if not translator.users:
         return chosen
     python, demoted = ingredients.assemble(all_of_it=True), []
-    harmless: set[str] = set()
+    harmless = set(harmless)
     for owner, routines in translator.users.items():
         trial = Trial(routines, _WITH_THE_METHOD if owner == "method" else ())
         if owner.startswith("faults."):

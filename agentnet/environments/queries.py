@@ -1,8 +1,8 @@
 """The black box as a node: it joins the agents' blocks and perturbations into x, and calls f."""
 
 import math
-import random
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,11 +17,11 @@ from agentnet.engine.part import Filled, Part, Phase, Stage
 from agentnet.engine.random import Draws, random_key
 from agentnet.environments.black_box import Objective, Rng
 from agentnet.errors import AgentError, RunStopped, describe
+from agentnet.user_code.generators import Generators
 
 # `tally`: the last value, how many queries there have been, and who asks now.
 QUERIED, QUERIES, ASKER = range(3)
 NOBODY = -1
-_PROBES = 4
 # Streams of the objective's `rng`. Where agents share a round, agent i's is OWN_STREAM + i.
 ROUND_STREAM, MONITOR_STREAM, OWN_STREAM = range(3)
 
@@ -95,42 +95,49 @@ def keep_within(k: int, box: Box, bounds: Matrix) -> None:
         box.point[at] = min(max(box.point[at], bounds[0, at]), bounds[1, at])
 
 
-def _global_states() -> tuple[Any, Any]:
-    return np.random.get_state(), random.getstate()
-
-
-def _are_alike(one: Any, other: Any) -> bool:
-    return one[1] == other[1] and all(map(np.array_equal, one[0], other[0]))
-
-
 class Caller:
     """Calls the objective, which may keep or change each `x`.
 
-    If its first calls draw from NumPy's or Python's global generator, every call finds them seeded.
+    `code` is the user's. From its first query on, the global generators follow the run's seed.
     """
 
-    def __init__(self, objective: Objective, seed: int, *, seeds: bool) -> None:
+    def __init__(self, objective: Objective, seed: int, code: Sequence[Any]) -> None:
         self._objective, draws = objective.query, Draws(random_key(seed, "objective"))
-        self._query = self._seeded if seeds else objective.query
-        self._key, self._probes = random_key(seed, "global generators"), float(_PROBES)
+        self._code, self._key = code, random_key(seed, "global generators")
+        self._query = self._first_query if code else objective.query
+        self._generators: Generators | None = None
+        # Empty, or the generators' states as the last checkpoint has them.
+        self.draws: list[str] = []
         self._shape = (len(objective.blocks),) if objective.private else ()
         # The stream and the round of the call under way. Few objectives ask for their generator.
         self._place = (ROUND_STREAM, 0)
         self._rng = lambda: draws.at(*self._place)
 
-    def _seeded(self, x: Vector, round: int, rng: Rng) -> Any:
-        theirs = _global_states()
-        words = np.random.SeedSequence([self._key, *self._place]).generate_state(4)
-        np.random.seed(words)
-        random.seed(words.tobytes())
-        seeded = _global_states()
+    def _first_query(self, x: Vector, round: int, rng: Rng) -> Any:
+        self._generators = Generators(self._code)
+        self._generators.seed(self._key)
+        for states in self.draws:
+            self._generators.restore(states)
+        self._query = self._objective
+        return self._query(x, round, rng)
+
+    def note_draws(self) -> None:
+        if self._generators:
+            self.draws[:] = [self._generators.states()]
+
+    def close(self) -> None:
+        if self._generators:
+            self._generators.give_back()
+
+    def monitor(self, x: Vector, round: int, agent: int) -> Any:
+        """A call that is no query, and leaves the queries' global draws as they would be."""
+        query, self._query = self._query, self._objective
+        generators = self._generators or Generators(self._code)
         try:
-            return self._objective(x, round, rng)
+            with generators.aside(self._key, round + 1) if self._code else nullcontext():
+                return self.call(x, round, agent, MONITOR_STREAM)
         finally:
-            self._probes = self._probes - 1 if _are_alike(seeded, _global_states()) else math.inf
-            self._query = self._seeded if self._probes else self._objective
-            np.random.set_state(theirs[0])
-            random.setstate(theirs[1])
+            self._query = query
 
     def call(self, x: Vector, round: int, agent: int, stream: int) -> Any:
         """A number, or where values are private an array with one for each agent."""
@@ -148,12 +155,19 @@ class Caller:
         raise AgentError(agent, round, f"the objective returned {value!r:.60}, not {wanted}")
 
 
-class Answer:
+class _Answering:
+    def __init__(self, caller: Caller, draws: list[str]) -> None:
+        caller.draws = draws
+        # A block calls this of each stage before it takes its state.
+        self._call, self.verify = caller.call, caller.note_draws
+
+
+class Answer(_Answering):
     """A stage: one query, if anybody asks."""
 
-    def __init__(self, caller: Caller, streams: Ints, box: Box) -> None:
-        self._call, self._streams = caller.call, streams.data
-        self._copy, self._tally = box.point.copy, box.tally.data
+    def __init__(self, caller: Caller, draws: list[str], streams: Ints, box: Box) -> None:
+        super().__init__(caller, draws)
+        self._streams, self._copy, self._tally = streams.data, box.point.copy, box.tally.data
 
     def __call__(self, k: int) -> None:
         tally: Any = self._tally
@@ -165,18 +179,25 @@ class Answer:
             tally[QUERIES] += 1
 
 
-def answer_each(
-    k: int, caller: Caller, every: int, sign: float, box: Box, direction: Matrix
-) -> None:
+class AnswerEach(_Answering):
     """A stage: one query in `every` rounds, which gives each agent its own cost."""
-    if k % every == 0 and box.tally[ASKER] != NOBODY:
-        values = caller.call(box.point.copy(), k, 0, ROUND_STREAM)
-        if not math.isfinite(total := sum(values.tolist())):
-            agent = int(np.isfinite(values).argmin())
-            raise RunStopped.diverged(agent, k, f"its value of the objective, {values[agent]},")
-        direction[:, 0] = sign * values
-        box.tally[QUERIED] = total / len(values)
-        box.tally[QUERIES] += 1
+
+    def __init__(
+        self, caller: Caller, draws: list[str], every: int, sign: float, box: Box, direction: Matrix
+    ) -> None:
+        super().__init__(caller, draws)
+        self._every, self._sign, self._box, self._direction = every, sign, box, direction
+
+    def __call__(self, k: int) -> None:
+        box = self._box
+        if k % self._every == 0 and box.tally[ASKER] != NOBODY:
+            values = self._call(box.point.copy(), k, 0, ROUND_STREAM)
+            if not math.isfinite(total := sum(values.tolist())):
+                agent = int(np.isfinite(values).argmin())
+                raise RunStopped.diverged(agent, k, f"its value of the objective, {values[agent]},")
+            self._direction[:, 0] = self._sign * values
+            box.tally[QUERIED] = total / len(values)
+            box.tally[QUERIES] += 1
 
 
 def black_box(domain: Domain, caller: Caller, start: Phase, answer: Stage, **terms: Any) -> Part:
@@ -189,9 +210,10 @@ def black_box(domain: Domain, caller: Caller, start: Phase, answer: Stage, **ter
             "box.point": Filled(domain.initial.shape),
             "box.tally": np.array([np.nan, 0, 0]),
             "caller": caller,
+            "draws": [],
             **terms,
         },
-        state=["box.seen", "box.tally"],
+        state=["box.seen", "box.tally", "draws"],
         recorded=["box.tally"],
     )
     if domain.is_bounded:

@@ -6,7 +6,6 @@ import numpy as np
 
 from agentnet.config.zeroth_order.plan import QueryPlan
 from agentnet.engine.arrays import IntMatrix, Ints
-from agentnet.environments.queries import MONITOR_STREAM
 from agentnet.problems.base import Record
 from agentnet.results.ledger import Ledger
 from agentnet.results.recorder import Recorder
@@ -26,6 +25,7 @@ class _BoxLedger(Ledger):
 class QueryRecords:
     def __init__(self, plan: QueryPlan, recorder: Recorder) -> None:
         self._plan, self._recorder, self._monitored = plan, recorder, 0
+        recorder.closers.append(plan.caller.close)
         if recorder.resumed:
             self._monitored = int(recorder.row.get("monitor_queries", 0))
         self.honest = np.ones(plan.agents, bool)
@@ -51,7 +51,7 @@ class QueryRecords:
             metrics |= plan.objective.measure(x)
         metrics["queries"] = int(queries)
         if plan.monitor:
-            values = plan.caller.call(x.copy(), round, max(int(asker), 0), MONITOR_STREAM)
+            values = plan.caller.monitor(x.copy(), round, max(int(asker), 0))
             self._monitored += 1
             metrics["objective"] = float(np.mean(values))
             metrics |= {"queried": float(queried), "monitor_queries": self._monitored}

@@ -91,11 +91,13 @@ class Variables:
         self.namespaces: dict[int, dict[str, Any]] = {}
         # Each holds a namespace, and a function that finds the names that are new in it.
         self._unset: list[tuple[dict[str, Any], Callable[[Any], set[str]]]] = []
-        self._functions: list[FunctionType] = []
+        self.functions: list[FunctionType] = []
         # Each holds a name, a test for whether that is as it was, and what puts it back.
         self._saved: list[tuple[str, Callable[[], bool], Callable[[], object]]] = []
-        self._save(GLOBAL_GENERATOR, random.getstate, random.setstate)
-        self._save(GLOBAL_GENERATOR, _numpys_state, np.random.set_state)
+        # With their states as values.
+        self.generators: list[Variable] = []
+        self._generator(GLOBAL_GENERATOR, random.getstate, random.setstate)
+        self._generator(GLOBAL_GENERATOR, _numpys_state, np.random.set_state)
         seen, named = {}, set()
         while waiting:
             name, value = waiting.pop()
@@ -106,7 +108,10 @@ class Variables:
                 for place, namespace in self.namespaces.items():
                     words = [it for it in self.words & namespace.keys() if (place, it) not in named]
                     named |= {(place, word) for word in words}
-                    waiting += [self._entry(word, namespace, word) for word in words]
+                    waiting += [self._entry(word, namespace, word) for word in sorted(words)]
+        self.uses_torch = "torch" in self.words and "torch" in sys.modules
+        if self.uses_torch:
+            self._generator(GLOBAL_GENERATOR, _torchs_state, _set_torchs_state)
         for namespace in self.namespaces.values():
             self._unset.append((namespace, (self.words - namespace.keys()).intersection))
 
@@ -117,13 +122,13 @@ class Variables:
     @cached_property
     def assigned(self) -> set[str]:
         """The names that the code assigns to, other than as it sets itself up."""
-        later = (it for it in self._functions if it.__name__ not in ("__init__", "setup"))
+        later = (it for it in self.functions if it.__name__ not in ("__init__", "setup"))
         return {name for function in later for name in _assigned_in(function.__code__)}
 
     @cached_property
     def only_appended(self) -> set[str]:
         """The names of logs: all that the code does with one is to append to it."""
-        steps = [it for function in self._functions for it in _loads_in(function.__code__)]
+        steps = [it for function in self.functions for it in _loads_in(function.__code__)]
         return {it for it, appends in steps if appends} - {
             it for it, appends in steps if not appends
         }
@@ -149,9 +154,13 @@ class Variables:
             if variable.get() is not variable.value:
                 variable.set(variable.value)
 
-    def _save(self, name: str, get: Callable[[], Any], put: Callable[[Any], object]) -> None:
+    def _save(self, name: str, get: Callable[[], Any], put: Callable[[Any], object]) -> Any:
         state = get()
         self._saved.append((name, lambda: _equal(get(), state), partial(put, state)))
+        return state
+
+    def _generator(self, name: str, get: Callable[[], Any], put: Callable[[Any], Any]) -> None:
+        self.generators.append(Variable(name, self._save(name, get, put), get, put))
 
     def _variable(self, name: str, get: Callable[[], Any], put: Any) -> tuple[str, Any]:
         self.all.append(Variable(name, value := get(), get, put))
@@ -204,11 +213,11 @@ class Variables:
                 self._save(name, value.copy, partial(np.copyto, value))
         elif isinstance(value, np.random.Generator):
             bits = value.bit_generator
-            self._save(name, lambda: bits.state, partial(setattr, bits, "state"))
+            self._generator(name, lambda: bits.state, partial(setattr, bits, "state"))
         elif isinstance(value, np.random.RandomState):
-            self._save(name, value.get_state, value.set_state)
+            self._generator(name, value.get_state, value.set_state)
         elif isinstance(value, random.Random):
-            self._save(name, value.getstate, value.setstate)
+            self._generator(name, value.getstate, value.setstate)
         elif isinstance(value, ModuleType):
             if self.follows(vars(value)):
                 self.namespaces[id(vars(value))] = vars(value)
@@ -232,7 +241,7 @@ class Variables:
         return is_own_class(kind) or _package(kind.__module__) in self._packages
 
     def _function(self, name: str, function: FunctionType) -> list[tuple[str, Any]]:
-        self._functions.append(function)
+        self.functions.append(function)
         self.words |= words_in(function.__code__)
         self.namespaces[id(function.__globals__)] = function.__globals__
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
@@ -252,7 +261,7 @@ class Variables:
         self._saved.append((kind.__name__, lambda: names >= vars(kind).keys(), undo))
         own = [it for it in names if not it.startswith(("__", "_abc")) or callable(vars(kind)[it])]
         bases = [(kind.__name__, base) for base in kind.__bases__]
-        return [*(self._attribute(key, kind, key) for key in own), *bases]
+        return [*(self._attribute(key, kind, key) for key in sorted(own)), *bases]
 
     def _object(self, name: str, value: Any) -> list[tuple[str, Any]]:
         slots = [it for kind in type(value).__mro__ for it in vars(kind).get("__slots__", ())]
@@ -266,6 +275,15 @@ class Variables:
 
 def _numpys_state() -> Any:
     return np.random.get_state(legacy=False)
+
+
+def _torchs_state() -> Any:
+    return sys.modules["torch"].get_rng_state().numpy()
+
+
+def _set_torchs_state(state: Any) -> None:
+    torch = sys.modules["torch"]
+    torch.set_rng_state(torch.from_numpy(state))
 
 
 def _equal(one: Any, other: Any) -> bool:

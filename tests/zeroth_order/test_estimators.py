@@ -73,7 +73,35 @@ def test_smoothing_decays_with_an_agents_own_turns():
     np.testing.assert_allclose(found, 2 * u / np.sqrt(np.arange(len(u)) + 3))
 
 
-def test_global_generators_are_seeded_for_each_query():
+LATE_DRAWS = """
+import random
+import numpy as np
+OWN = np.random.default_rng(0)
+def f(x, round):
+    return x @ x + (np.random.normal() + random.random() + OWN.normal() if round > 7 else 0)
+def each(x, round):
+    return f(x, round) * np.ones(3)
+"""
+
+
+@pytest.mark.parametrize("over_a_graph", [False, True])
+def test_late_draws_from_any_generator_repeat_and_resume(tmp_path, over_a_graph):
+    (tmp_path / "late.py").write_text(LATE_DRAWS)
+    whole = config("late.py:f", 40, record_every=10)
+    if over_a_graph:
+        whole["problem"] = {"kind": "black_box", "costs": "late.py:each", "blocks": [2, 1, 3]}
+        whole["network"] = {"graph": "ring"}
+    before = random.getstate()
+    undisturbed = agentnet.run(whole, processes=1, figure=False)
+    assert random.getstate() == before
+    half = agentnet.run(whole | {"rounds": 20}, processes=1, figure=False)
+    np.random.seed()
+    resumed = agentnet.resume(half.path, processes=1, rounds=40)
+    assert resumed.summary["resumed_from"] == 20
+    assert resumed.theta.tobytes() == undisturbed.theta.tobytes()
+
+
+def test_global_generators_follow_the_runs_seed():
     noise = []
 
     def noisy(x):

@@ -19,11 +19,12 @@ from agentnet.engine.arrays import Flags, Ints, Matrix, Vector
 from agentnet.engine.kernels import kernel
 from agentnet.engine.node import Node
 from agentnet.engine.part import Filled, Part, Phase, Setting, Stage
-from agentnet.environments.queries import answer_each, black_box, see_blocks
+from agentnet.environments.queries import AnswerEach, black_box, see_blocks
 from agentnet.errors import InputError
 from agentnet.methods.base import MixingMethod
 from agentnet.methods.cost_consensus import CostConsensus
 from agentnet.problems.base import Task
+from agentnet.user_code.variables import GLOBAL_GENERATOR
 
 
 class _Consensus(MixingMethod):
@@ -76,7 +77,7 @@ def assemble(plan: QueryPlan) -> None:
         state=["played"],
     ) + plan.translator.part(routines, calls, scope + part)
 
-    answer = Stage(Phase.ANSWER, answer_each)
+    answer = Stage(Phase.ANSWER, AnswerEach)
     box = black_box(plan.domain, plan.caller, Phase.ANSWER, answer, sign=plan.objective.sign)
     box.stages[1] = replace(box.stages[1], names={"asking": "played"})
     box.stages.insert(0, Stage(Phase.ANSWER, see_blocks, {"theta": plan.blocks}))
@@ -99,5 +100,5 @@ def assemble(plan: QueryPlan) -> None:
 
 def _try_faults(ingredients: Ingredients, assembly: Assembly) -> list[str]:
     """Users' faults are interpreted, so the trial can only refuse them."""
-    tried(ingredients, assembly)
+    tried(ingredients, assembly, harmless={GLOBAL_GENERATOR})  # the objective may draw from them
     return []

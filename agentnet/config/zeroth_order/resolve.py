@@ -17,12 +17,14 @@ from agentnet.engine.part import Part, Phase, Stage
 from agentnet.environments.black_box import Objective
 from agentnet.environments.queries import Caller, Domain
 from agentnet.errors import InputError
+from agentnet.inputs.code import UserCode
 from agentnet.inputs.fields import shaped
 from agentnet.inputs.trials import same
 from agentnet.methods.zeroth_order import ZerothOrder
 from agentnet.problems.base import QueriedProblem, Record, Task
 from agentnet.problems.checks import check_size
 from agentnet.problems.user_metrics import with_metrics
+from agentnet.user_code.variables import GLOBAL_GENERATOR
 
 
 def resolve(experiment: Experiment) -> QueryPlan:
@@ -49,6 +51,7 @@ def resolve(experiment: Experiment) -> QueryPlan:
     size, alone = len(domain.initial), with_tokens.agents(experiment, domain, translator)
     task = Task(size, Part(), objective.solution, measure)
     task = with_metrics(task, experiment.metrics, domain.initial)
+    code = [it.target for it in vars(problem).values() if isinstance(it, UserCode)]
     plan = QueryPlan(
         schedule="",
         experiment=experiment,
@@ -56,7 +59,7 @@ def resolve(experiment: Experiment) -> QueryPlan:
         dimension=size,
         notes=list(objective.notes),
         objective=objective,
-        caller=Caller(objective, experiment.seed, seeds=experiment._format > 1),
+        caller=Caller(objective, experiment.seed, code if experiment._format > 1 else []),
         domain=domain,
         method=method,
         monitor=problem.monitor,
@@ -147,5 +150,6 @@ def _try_estimator(plan: QueryPlan) -> list[str]:
         plan.translator = Translator(interprets_all=True, obstacles={"estimator": why})
         plan.agents_alone = with_tokens.agents(plan.experiment, plan.domain, plan.translator)
         _assemble(plan)
-    plan.translator.allow_only(harmless)
+    # The objective may draw from them.
+    plan.translator.allow_only(harmless | {GLOBAL_GENERATOR})
     return plan.translator.notes

@@ -23,6 +23,7 @@ from agentnet.errors import InputError
 from agentnet.methods.step import step_part
 from agentnet.methods.zeroth_order import ZerothOrder
 from agentnet.network.graph import from_pairs
+from agentnet.user_code.variables import GLOBAL_GENERATOR
 
 _NO_EDGES = np.empty(0, np.int64)
 
@@ -93,7 +94,8 @@ def _with_rows(array: Any, rows: int) -> Any:
 
 
 def _try_faults(plan: QueryPlan, translator: Translator) -> list[str]:
-    harmless: set[str] = set()
+    # The objective may draw from them.
+    harmless = {GLOBAL_GENERATOR}
     for owner, routines in translator.users.items():
         since = plan.experiment.faults[int(owner.partition(".")[2])].since
         harmless |= Trial(routines, first_round=since).refuse_if_hidden(plan.program, None)

@@ -1,0 +1,72 @@
+"""Making a black box's draws repeat, whenever it first makes one, at no cost to a query."""
+
+import json
+import random
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from agentnet.user_code.variables import GLOBAL_GENERATOR, Variables
+
+
+class Generators:
+    """The global generators, and those of its own that the code can reach."""
+
+    def __init__(self, targets: Sequence[Any]) -> None:
+        self._targets = targets
+        found = Variables(targets)
+        self._globals = [it for it in found.generators if it.name == GLOBAL_GENERATOR]
+        self._uses_torch = found.uses_torch
+
+    def give_back(self) -> None:
+        """Leave the global ones as they were found."""
+        for generator in self._globals:
+            generator.set(generator.value)
+
+    def seed(self, *keys: int) -> None:
+        """The global ones."""
+        words = np.random.SeedSequence(keys).generate_state(4)
+        np.random.seed(words)
+        random.seed(words.tobytes())
+        if self._uses_torch:
+            sys.modules["torch"].default_generator.manual_seed(int(words[0]))
+
+    @contextmanager
+    def aside(self, *keys: int) -> Iterator[None]:
+        """With global draws of its own, which move no others."""
+        before = [(it.set, it.get()) for it in self._globals]
+        self.seed(*keys)
+        try:
+            yield
+        finally:
+            for put, state in before:
+                put(state)
+
+    def _all(self) -> dict[str, Any]:
+        found, counts = {}, dict[str, int]()
+        for generator in Variables(self._targets).generators:
+            counts[generator.name] = counts.get(generator.name, 0) + 1
+            found[f"{generator.name} {counts[generator.name]}"] = generator
+        return found
+
+    def states(self) -> str:
+        states = {name: it.value for name, it in self._all().items()}
+        return json.dumps(states, default=lambda array: array.tolist())
+
+    def restore(self, states: str) -> None:
+        saved = json.loads(states)
+        for name, generator in self._all().items():
+            if name in saved:
+                generator.set(_like(generator.value, saved[name]))
+
+
+def _like(model: Any, plain: Any) -> Any:
+    """JSON has neither tuples nor arrays."""
+    if isinstance(model, dict):
+        return {key: _like(entry, plain[key]) for key, entry in model.items()}
+    if isinstance(model, tuple):
+        return tuple(map(_like, model, plain))
+    return np.array(plain, model.dtype) if isinstance(model, np.ndarray) else plain
