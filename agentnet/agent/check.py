@@ -24,6 +24,7 @@ from agentnet.engine.program import Program
 from agentnet.engine.random import generator
 from agentnet.errors import AgentError, InputError, user_traceback
 from agentnet.inputs.trials import BadResult, same
+from agentnet.user_code.clocks import unrepeatable_source
 from agentnet.user_code.variables import GLOBAL_GENERATOR, Variables
 
 _AGENTS, _ROUNDS = 8, 3
@@ -111,6 +112,11 @@ class Trial:
             draws = obstacle.name == GLOBAL_GENERATOR
             raise InputError(
                 f"{name} {_UNREPEATABLE if draws else UNDECLARED.format(obstacle.name)}"
+            )
+        if source := unrepeatable_source(self.routines.targets):
+            raise InputError(
+                f"{name} gives results that depend on {source}, so runs would differ between "
+                "placements and after a resume. Draw from `rng`, and count time in rounds"
             )
         return harmless
 
