@@ -1,7 +1,8 @@
 """A config resolved: everything that a run needs, computed once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any
 
 from agentnet.config.experiment import Experiment
@@ -9,6 +10,7 @@ from agentnet.config.record_rounds import RecordRounds, round_up
 from agentnet.errors import InputError
 from agentnet.inputs.code import UserCode, user_code_in
 from agentnet.network.topology import Network
+from agentnet.user_code.data_files import DataFiles
 
 _ROWS_A_RUN = 100
 _CHECKPOINTS_A_RUN = 20
@@ -16,6 +18,7 @@ _CHECKPOINTS_A_RUN = 20
 _LONGEST_SPACING = 5000
 _MOST_ROWS = 1_000_000
 _MOST_FLOATS_CHEAPLY_RECORDED = 10_000
+_MOST_OPTIONS_LISTED = 10_000
 
 
 @dataclass(kw_only=True)
@@ -39,7 +42,7 @@ class Plan:
     name: str = ""
     label: str = "config"
     hashes: dict[str, str] = field(default_factory=dict)
-    # Set by the trial: the SHA-256 of each file that the user's code has read by itself.
+    # Set by the trial: the SHA-256 of each file that the user's code has read by itself so far.
     data_files: dict[str, str] = field(default_factory=dict)
     # Some code from each file that the config names.
     code_files: dict[str, UserCode] = field(default_factory=dict)
@@ -78,9 +81,26 @@ class Plan:
     def user_code(self) -> list[UserCode]:
         return list(user_code_in(self.experiment.model_dump()))
 
+    def name_files(self, files: DataFiles) -> None:
+        """Add those that the user's code names, or is given in `options`."""
+        sections = self.experiment.model_dump()
+        sources = [it for code in user_code_in(sections) for it in code.sources.values()]
+        files.add_named(sources, _words_given(sections))
+
     @property
     def checkpoint_every(self) -> int:
         return self.experiment.checkpoint_every or 0
+
+
+def _words_given(value: Any, given: bool = False) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, entry in value.items():
+            yield from _words_given(entry, given or key == "options")
+    elif isinstance(value, list | tuple):
+        for entry in value[:_MOST_OPTIONS_LISTED]:
+            yield from _words_given(entry, given)
+    elif given and isinstance(value, str | PurePath):
+        yield str(value)
 
 
 def required_rounds(experiment: Experiment) -> int:

@@ -6,7 +6,7 @@ from contextlib import redirect_stderr, redirect_stdout
 
 from agentnet.config.plan import Plan
 from agentnet.errors import InputError
-from agentnet.user_code.data_files import take_files_read
+from agentnet.user_code.data_files import watched_files
 from agentnet.user_code.variables import undoing_changes
 
 
@@ -39,4 +39,6 @@ def try_code(plan: Plan) -> None:
     finally:
         sys.breakpointhook = hook
     plan.notes += remarks
-    plan.data_files = take_files_read()
+    if files := watched_files():
+        files.first_changed()
+        plan.data_files = dict(sorted(files.digests.items()))

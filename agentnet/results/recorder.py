@@ -1,6 +1,7 @@
 """Writing a run into its folder as it goes, whatever its schedule."""
 
 import hashlib
+import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -33,6 +34,7 @@ from agentnet.results.outcome import outcome
 from agentnet.results.saved_config import save_config, save_rounds
 from agentnet.results.series import METRICS, THETA_HISTORY, MetricsFile, ThetaHistory, read_metrics
 from agentnet.results.versions import versions
+from agentnet.user_code.data_files import DataFiles, watched_files
 
 # Called with the rounds completed, the rounds in all, and the last row of metrics.
 Progress = Callable[[int, int, dict[str, float]], None]
@@ -70,6 +72,7 @@ class Recorder:
             self._rows: int = self.resumed["rows"] if self.resumed else 0
             self._earlier: float = self.resumed["seconds"] if self.resumed else 0.0
             self._metrics = MetricsFile(self.path / METRICS, self._rows)
+            self.files = self._watched_files()
             self._write_summary()
             (folder / SETTING_UP).unlink(missing_ok=True)
         except (OSError, ValueError) as error:
@@ -108,6 +111,24 @@ class Recorder:
         self.row, self._theta = checkpoint["row"], checkpoint["theta"]
         self.summary |= {"messages": checkpoint["messages"], "resumed_from": checkpoint["round"]}
         return checkpoint
+
+    def _watched_files(self) -> DataFiles | None:
+        """Those of the user's code, if there is any, with the versions that the run began with."""
+        if files := watched_files():
+            files.folders = (os.path.join(os.path.abspath(self.path), ""),)
+            now = dict(files.digests)
+            files.digests.update(self.summary["data_files"])
+            files.expect(now)
+            self._plan.name_files(files)
+        return files
+
+    def check_files(self) -> None:
+        """Call it when every process has reported up to the same round."""
+        if self.files and (path := self.files.first_changed()):
+            raise RunStopped(
+                f"{path} changed while the run was reading it, or differs between hosts. Put back "
+                "the version that it began with, and resume"
+            )
 
     def _fits(self, checkpoint: dict[str, Any]) -> bool:
         """Fewer rounds may end before it, and a run's length caps the delays that it holds."""
@@ -162,6 +183,7 @@ class Recorder:
 
     def checkpoint(self, round: int, seconds: float, state: dict[str, Any]) -> None:
         """Offer the state after `round` rounds, once every record up to there has been added."""
+        self.check_files()
         offer = state | {
             "round": round,
             "seconds": self._earlier + seconds,
@@ -184,8 +206,9 @@ class Recorder:
                 max(min(rounds), int(self.row.get("round", 0))), self._plan.rounds, self.row
             )
         if time.monotonic() - self._saved >= _SECONDS_BETWEEN_SAVES:
-            self._save_checkpoint()
+            # The summary first, which names the files that the checkpoint depends on.
             self._write_summary()
+            self._save_checkpoint()
             live = {"rounds": list(rounds), "states": list(states)}
             write_json(self.path / "progress.json", live, indent=None)
             self._saved = time.monotonic()
@@ -256,6 +279,8 @@ class Recorder:
     def _write_summary(self) -> None:
         now = self._ended or time.monotonic()
         began = self._began or now
+        if self.files:
+            self.summary["data_files"] = dict(self.files.digests)
         self.summary |= {
             "rounds": self.row.get("round", 0),
             "final": finite_or_none(self.row),

@@ -59,11 +59,15 @@ def run_schedule(
         agents = placement.blocks[0].tolist()
         recorder.processes([process_entry("coordinator", []), process_entry("agent", agents)])
         schedule(plan, recorder, placement).run_here()
+        recorder.check_files()
         return
     connected = hosts.connect(recorder.path)
     recorder.summary["notes"] += [host.note for host in connected if host.note]
     driver = schedule(plan, recorder, placement)
-    with closing(AgentProcesses(connected, placement, driver.launch())) as processes:
+    with closing(
+        AgentProcesses(connected, placement, driver.launch(), recorder.files)
+    ) as processes:
         processes.start()
         recorder.processes(processes.listing())
         driver.drive(processes)
+    recorder.check_files()

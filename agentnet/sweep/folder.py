@@ -15,6 +15,7 @@ from agentnet.results.series import as_csv_text
 from agentnet.sweep.jobs import Agenda, Job
 from agentnet.sweep.labels import as_text, identity, is_folder_name
 from agentnet.sweep.results import INDEX, RUNS, Run, Sweep, unstarted
+from agentnet.user_code.data_files import changed_files
 
 _TABLE = "runs.csv"
 _SUPERSEDED = "superseded"
@@ -46,6 +47,7 @@ class SweepFolder:
         self.sweep = Sweep(self.path)
         self._places = {job.folder: at for at, job in enumerate(agenda.jobs)}
         self._next_table = 0.0
+        self._data_files: dict[str, str] = {}
 
     def _sort_runs(self, wanted: dict[str, str]) -> None:
         """Set aside runs of an earlier config, and take back those that are wanted again.
@@ -55,13 +57,14 @@ class SweepFolder:
         runs, superseded = self.path / RUNS, self.path / _SUPERSEDED
         runs.mkdir(exist_ok=True)
         for name in _run_folders(runs):
-            if name not in wanted:
+            if (stale := _stale_mark(runs / name)) or name not in wanted:
                 superseded.mkdir(exist_ok=True)
-                shutil.rmtree(superseded / name, ignore_errors=True)
-                (runs / name).rename(superseded / name)
+                shutil.rmtree(superseded / f"{stale}{name}", ignore_errors=True)
+                (runs / name).rename(superseded / f"{stale}{name}")
         spare: dict[str, list[str]] = {}
         for name in sorted(_run_folders(superseded)):
-            spare.setdefault(identity(name), []).append(name)
+            if not _stale_mark(superseded / name):
+                spare.setdefault(identity(name), []).append(name)
         for name, title in wanted.items():
             if spare.get(identity(name)) and not (runs / name).exists():
                 (superseded / spare[identity(name)].pop()).rename(runs / name)
@@ -77,6 +80,9 @@ class SweepFolder:
         """Note the end of a job. `refusal` is why it could not write its own."""
         path = self.run_of(job).path
         run = Run(path, job.case.settings, job.seed)
+        for file, digest in run.summary.get("data_files", {}).items():
+            if self._data_files.setdefault(file, digest) != digest:
+                refusal = refusal or f"{file} changed while the sweep was running"
         if refusal:
             failure = {"message": refusal, "agent": None, "round": None, "traceback": ""}
             run.summary = unstarted() | run.summary | {"status": "failed", "failure": failure}
@@ -107,6 +113,15 @@ def _cell(value: Any) -> str:
     if value is None:
         return ""
     return as_csv_text(value) if isinstance(value, str) else as_text(value)
+
+
+def _stale_mark(run: Path) -> str:
+    """If a file that its code read has changed since: a start for its name that tells which."""
+    try:
+        digests = read_summary(run).get("data_files", {})
+    except InputError:
+        return ""
+    return "".join(f"read-{digests[file][:12]}_" for file in changed_files(digests)[:1])
 
 
 def _run_folders(folder: Path) -> Iterable[str]:

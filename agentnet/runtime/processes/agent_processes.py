@@ -27,12 +27,14 @@ from agentnet.runtime.processes.messages import (
     SendSignal,
     Spawn,
     Spawned,
+    UsedFiles,
 )
 from agentnet.runtime.processes.placement import Placement
 from agentnet.runtime.transport.control import pack, unpack
 from agentnet.runtime.transport.messages import Message
 from agentnet.runtime.transport.multiplexer import CLOSED, Multiplexer
 from agentnet.runtime.transport.peers import COORDINATOR, PeerLinks
+from agentnet.user_code.data_files import DataFiles
 
 # Long enough for a first compilation and the user's imports on a busy host.
 _SECONDS_TO_START = 600.0
@@ -59,7 +61,14 @@ class Launch:
 class AgentProcesses:
     """`poll` gives (block, message): a worker's own, `Ready`, `Finished` or a `Failure`."""
 
-    def __init__(self, hosts: list[Host], placement: Placement, launch: Launch) -> None:
+    def __init__(
+        self,
+        hosts: list[Host],
+        placement: Placement,
+        launch: Launch,
+        files: DataFiles | None = None,
+    ) -> None:
+        self._files = files
         self.hosts, self.placement, self._launch = hosts, placement, launch
         self.host_of = {b: host for host, blocks in enumerate(placement.hosts) for b in blocks}
         self._pids: dict[int, int] = {}
@@ -110,7 +119,8 @@ class AgentProcesses:
         if network and COORDINATOR in job["peers"]:
             # The host's tunnel, which user code cannot stall, decides when the coordinator is gone.
             remote[COORDINATOR] = (network | {"patience": math.inf}, "coordinator")
-        self.send(block, Assign(block, launch.worker, job, remote, launch.queue))
+        watches, hashes = self._files is not None, bool(network)
+        self.send(block, Assign(block, launch.worker, job, remote, launch.queue, watches, hashes))
 
     def _note_addresses(self, block: int, addresses: dict[int, Any]) -> None:
         for peer, address in addresses.items():
@@ -177,6 +187,10 @@ class AgentProcesses:
             if isinstance(message, Spawned):
                 self._supervisors[host] = message.supervisor
                 self._pids |= message.pids
+                continue
+            if isinstance(message, UsedFiles) and self._files:
+                for use in message.uses:
+                    self._files.take(*use)
                 continue
             if isinstance(message, Listening):
                 self._note_addresses(block, message.addresses)

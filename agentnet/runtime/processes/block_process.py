@@ -26,9 +26,12 @@ from agentnet.runtime.processes.messages import (
     Listening,
     Raised,
     Ready,
+    UsedFiles,
 )
 from agentnet.runtime.transport.control import SupervisedChannel
+from agentnet.runtime.transport.messages import Message
 from agentnet.runtime.transport.peers import PeerLinks
+from agentnet.user_code.data_files import Use, report_uses
 
 # Asks an agent process to write out what it has printed, and to exit.
 FLUSH_AND_EXIT = signal.SIGUSR2
@@ -68,6 +71,19 @@ def flush_and_exit(*_: object) -> NoReturn:
         os._exit(1)
 
 
+def _report_files(control: SupervisedChannel, *, hashed: bool) -> None:
+    uses: list[Use] = []
+
+    def news() -> list[Message]:
+        # A thread of the user's may be adding more.
+        taken = uses[:]
+        del uses[: len(taken)]
+        return [UsedFiles(taken)] if taken else []
+
+    report_uses(uses, hashed=hashed)
+    control.before_sending = news
+
+
 def main(stream: socket.socket, scratch: str, memory: Any = None) -> None:
     system.die_with_parent(signal.SIGKILL)
     signal.signal(FLUSH_AND_EXIT, flush_and_exit)
@@ -82,6 +98,8 @@ def main(stream: socket.socket, scratch: str, memory: Any = None) -> None:
     control = SupervisedChannel(stream)
     try:
         given = control.expect(Assign)
+        if given.watches:
+            _report_files(control, hashed=given.hashes)
         links = PeerLinks(given.block, given.job["peers"], scratch, given.remote, given.queue)
         control.while_waiting = links.retransmit
         control.handlers[Connect] = lambda message: links.connect(message.addresses)

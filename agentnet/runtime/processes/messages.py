@@ -33,13 +33,22 @@ class SendSignal(Message):
 
 
 class Assign(Message):
-    """An agent process's first message. The last two are arguments of `PeerLinks`."""
+    """An agent process's first message. `remote` and `queue` are arguments of `PeerLinks`."""
 
     block: int
     worker: str
     job: dict[str, Any]
     remote: dict[int, Any]
     queue: int
+    # Whether to report the files that users' code uses, and whether to hash them too.
+    watches: bool
+    hashes: bool
+
+
+class UsedFiles(Message):
+    """Comes before any report of the rounds in which they were used."""
+
+    uses: list[Any]
 
 
 class Listening(Message):

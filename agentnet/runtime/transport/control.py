@@ -38,9 +38,12 @@ class SupervisedChannel:
         # Messages of these types are handled as they come, and never reach the worker.
         self.handlers: dict[type[Message], Callable[[Any], None]] = {}
         self.while_waiting: Callable[[], None] = lambda: None
+        # Gives what must go before any other message.
+        self.before_sending: Callable[[], list[Message]] = list
 
     def send(self, message: Message) -> None:
-        self._channel.send(0, pack(message))
+        for each in (*self.before_sending(), message):
+            self._channel.send(0, pack(each))
         while self._channel.has_unsent():
             self._poll(1.0)
 
