@@ -1,7 +1,7 @@
 """Reading a config, with overrides, into a plan."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from os import PathLike
@@ -55,7 +55,7 @@ def load(
         folder = folder or path.parent
     sources = Sources((folder or Path()).absolute(), {}, instead or {}, code or {}, format)
     forget_loaded()
-    with naming(label):
+    with naming(label, sources.notes):
         for key, value in (overrides or {}).items():
             config = with_key(config, key, value)
         if _names_code(config):
@@ -104,14 +104,17 @@ def with_key(config: Any, dotted: str, value: Any, above: str = "") -> Any:
 
 
 @contextmanager
-def naming(label: str) -> Iterator[None]:
-    """Word what is wrong with a file as an InputError that starts with its name."""
+def naming(label: str, doubts: Sequence[str] = ()) -> Iterator[None]:
+    """Word what is wrong with a file as an InputError that starts with its name.
+
+    `doubts` about how its inputs were read may be the cause.
+    """
     try:
         yield
     except ValidationError as error:
         raise InputError("\n".join(f"{label}: {line}" for line in _explain(error))) from None
     except InputError as error:
-        raise InputError(f"{label}: {error}") from None
+        raise InputError("\n".join([f"{label}: {error}", *doubts])) from None
     except MemoryError:
         raise InputError(f"{label}: this run does not fit in this machine's memory") from None
 

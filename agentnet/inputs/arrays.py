@@ -19,7 +19,7 @@ from agentnet.errors import InputError
 from agentnet.inputs.arff import arff_grid, is_arff
 from agentnet.inputs.delimited import read_delimited_text, split_rows
 from agentnet.inputs.files import listed, opened, quoted, reading, suffix_of
-from agentnet.inputs.grid import Grid, number_grid
+from agentnet.inputs.grid import doubt_of_decimal_commas, number_grid, refuse_decimal_commas
 from agentnet.inputs.matrix_market import is_matrix_market, parse_matrix_market
 
 BINARY_SUFFIXES = (".npy", ".npz", ".mat")
@@ -27,12 +27,12 @@ _MATLAB_SECONDS = 300
 
 
 def read_array(
-    path: Path, key: str | None = None, notes: list[str] | None = None
+    path: Path, key: str | None = None, notes: list[str] | None = None, *, any_width: bool = False
 ) -> NDArray[np.float64]:
     """The finite, C-ordered array in a file. Text and .mat give at least two dimensions.
 
     `key` names an array in a .npz or .mat file, and may be left out if there is only one. `notes`
-    is told of a reading that is in doubt.
+    is told of a reading that is in doubt. With `any_width`, no shape will settle that doubt.
     """
     if suffix_of(path) in BINARY_SUFFIXES:
         return dense(read_stored(path, key), path)
@@ -41,23 +41,11 @@ def read_array(
     if is_matrix_market(text):
         return dense(parse_matrix_market(text, path), path)
     grid = arff_grid(text, path) if is_arff(text) else number_grid(split_rows(text, path))
-    if notes is not None and _may_be_one_column(grid):
-        whole, fraction = grid.cells[0]
-        notes.append(
-            f"{path.name} was read as two columns of integers. If {whole},{fraction} is one "
-            f"number, write it as {whole}.{fraction}; a header such as a,b says that it is two"
-        )
+    if any_width:
+        refuse_decimal_commas(grid)
+    if notes is not None and (doubt := doubt_of_decimal_commas(grid)):
+        notes.append(f"{path.name} was read as two columns of integers. {doubt}")
     return grid.complete_numbers()
-
-
-def _may_be_one_column(grid: Grid) -> bool:
-    """Of numbers with decimal commas."""
-    if grid.header or grid.row_names or grid.delimiter != "," or grid.cells.shape[1] != 2:
-        return False
-    whole, fraction = grid.cells.T
-    return bool(
-        (np.strings.isdigit(np.strings.lstrip(whole, "-")) & np.strings.isdigit(fraction)).all()
-    )
 
 
 def read_stored(path: Path, key: str | None) -> Any:

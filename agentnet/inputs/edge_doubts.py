@@ -26,6 +26,26 @@ def refuse_column_numbers(rows: Rows) -> None:
         )
 
 
+def refuse_unlikely_first_edge(rows: Rows, names: list[str], ends: NDArray[np.intp]) -> None:
+    """`0,1` starts many lists, but is pandas' header if the rest does not go on from it.
+
+    Where the rest has that edge too, both readings give one graph.
+    """
+    if rows.delimiter == SPACES or rows[0] != ["0", "1"] or len(ends) < 3:
+        return
+    if (ends[1:] == ends[0]).all(axis=1).any():
+        return
+    goes_on = {"0", "1", "2"} & {names[end] for end in ends[1]}
+    # Ids from 1 leave node 0 a leaf, as it may well be in a path or a tree.
+    is_stray = ends[0, 0] not in ends[1:] and len(ends) >= len(names)
+    if is_stray or not goes_on:
+        raise rows.error(
+            0,
+            "0,1 may be an edge, or the column numbers that pandas writes. "
+            "Say `header: false` or `header: true`",
+        )
+
+
 def refuse_unknown_header(rows: Rows, ends: NDArray[np.intp]) -> None:
     """Above names, a header shows only as the one pair that is joined to nothing else."""
     apart = (np.bincount(ends.ravel())[ends] == 1).all(axis=1)

@@ -127,6 +127,7 @@ def read_edge_list(rows: Rows, directed: bool | None, layout: Layout) -> GraphFi
         edge_doubts.refuse_node_section(rows, first, ends)
     if not (first or layout.format_1) and layout.header is None:
         edge_doubts.refuse_unknown_header(rows, ends)
+        edge_doubts.refuse_unlikely_first_edge(rows, names, ends)
     if rows.delimiter == SPACES and not (named or layout.columns):
         edge_doubts.refuse_spaces_in_names(rows, first, columns[1] + 1)
     if count_row is not None:

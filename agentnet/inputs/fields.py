@@ -33,6 +33,8 @@ INSTALLED = "import "
 PASSED_ON = ("options", "attributes")
 # The suffix of a file that holds such values, where YAML would change them.
 EXACT = ".exact"
+# Keys whose arrays may have one column as well as two, with nothing else to tell which.
+_OF_ANY_WIDTH = ("values", "features", "coordinates", "inputs", "test_inputs")
 
 
 @dataclass
@@ -166,7 +168,9 @@ def _array(given: Any, info: ValidationInfo) -> NDArray[np.float64]:
         if colon and name.lower().endswith((".npz", ".mat")):
             given = read_array(_sources(info).locate(name), key)
         else:
-            given = read_array(_sources(info).locate(given), notes=_sources(info).notes)
+            sources = _sources(info)
+            any_width = info.field_name in _OF_ANY_WIDTH and sources.format > 1
+            given = read_array(sources.locate(given), notes=sources.notes, any_width=any_width)
     try:
         array = np.asarray(given.toarray() if hasattr(given, "toarray") else given)
     except ValueError:

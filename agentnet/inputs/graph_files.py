@@ -21,7 +21,7 @@ from agentnet.inputs.edge_lists import (
 )
 from agentnet.inputs.files import first_lines, suffix_of
 from agentnet.inputs.graph_data import GraphFile, from_networkx
-from agentnet.inputs.grid import PREAMBLE_ROWS, Grid, number_grid
+from agentnet.inputs.grid import PREAMBLE_ROWS, Grid, number_grid, refuse_decimal_commas
 from agentnet.inputs.matrix_market import is_matrix_market, parse_matrix_market
 from agentnet.inputs.node_columns import Columns
 from agentnet.inputs.other_formats import refuse_graph_format
@@ -123,6 +123,8 @@ def _from_text(
         plain = without_attributes(text)
         grid = arff_grid(text, path) if arff else number_grid(split_rows(plain, path))
         if radius is not None:
+            if not layout.format_1:
+                refuse_decimal_commas(grid)
             return matrices.from_positions_grid(grid, radius, bool(directed))
         return matrices.from_adjacency_grid(grid, directed)
     if arff:

@@ -123,6 +123,29 @@ def number_grid(rows: Rows) -> Grid:
     return grid
 
 
+def doubt_of_decimal_commas(grid: Grid) -> str:
+    """What to say of two columns of integers that could be one of numbers with decimal commas."""
+    if grid.header or grid.row_names or grid.delimiter != "," or grid.cells.shape[1] != 2:
+        return ""
+    whole, fraction = grid.cells.T
+    if not (np.strings.isdigit(np.strings.lstrip(whole, "-")) & np.strings.isdigit(fraction)).all():
+        return ""
+    return (
+        f"If {whole[0]},{fraction[0]} is one number, write it as {whole[0]}.{fraction[0]}; "
+        "a first line such as a,b says that it is two"
+    )
+
+
+def refuse_decimal_commas(grid: Grid) -> None:
+    """For a key that takes one column as well as two. Columns of one kind have like sizes."""
+    if doubt := doubt_of_decimal_commas(grid):
+        whole, fraction = (np.strings.str_len(np.strings.lstrip(it, "-")) for it in grid.cells.T)
+        signed_zero, all_zero = (grid.cells[:, 0] == "-0").any(), (grid.cells[:, 0] == "0").all()
+        # 9 beside 10 is no difference in size.
+        if signed_zero or all_zero or abs(np.median(whole) - np.median(fraction)) >= 0.5:
+            raise InputError(f"{grid.path} may be one column, with decimal commas. {doubt}")
+
+
 def refuse_totals(rows: Rows, first: int) -> None:
     last = len(rows) - 1
     word = rows[last][0]

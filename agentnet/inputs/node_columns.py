@@ -17,6 +17,8 @@ Kind = Literal["integers", "whole decimals", "names", "no nodes"]
 
 ROW_NAMES = re.compile(r"|Unnamed: \d+(\.\d+)?")
 _NO_NODES = re.compile(r"t|time|timestamp|date|index|line|row|w|weight|cost|length|distance")
+# In a shorter list, times before the nodes can look like a graph by chance.
+_LINES_BEYOND_CHANCE = 30
 
 
 def chosen_columns(
@@ -71,7 +73,7 @@ def require_leading_nodes(
             leading, rival = _Reading.of(*values[:2]), _Reading.of(*values[at : at + 2])
             # Two leading columns may be an index and a line number, or a start and an end.
             counters = at > 1 and (leading.like_an_index or not leading.gapless)
-            if not counters and _outweighs(leading, rival):
+            if not counters and _outweighs(leading, rival, len(values[0])):
                 continue
         raise InputError(
             f"{source}: it is not clear which columns are the nodes. Say "
@@ -100,6 +102,7 @@ class _Reading:
     repeats: bool
     connected: bool
     all_to_one: bool  # the second column is all 1, as unit weights are
+    constant: bool  # or all any one number
     gapless: bool  # the nodes are 0, 1, 2, ... or 1, 2, 3, ...
     scattered: bool  # most numbers between the least node and the greatest are unused
     like_an_index: bool  # the first column is of numbers, with none twice
@@ -121,6 +124,7 @@ class _Reading:
             repeats=links.nnz < len(tail),
             connected=connected_components(links, directed=False)[0] == 1,
             all_to_one=numbered and bool((receivers == 1).all()),
+            constant=np.count_nonzero(receives) == 1,
             gapless=numbered and nodes[0] in (0, 1) and nodes[-1] - nodes[0] == count - 1,
             scattered=numbered and nodes[-1] - nodes[0] >= 2 * count,
             like_an_index=numbered and sends.max() == 1,
@@ -128,10 +132,13 @@ class _Reading:
         )
 
 
-def _outweighs(leading: _Reading, rival: _Reading) -> bool:
+def _outweighs(leading: _Reading, rival: _Reading, lines: int) -> bool:
     """Whether `leading` has the marks of a graph, and `rival` lacks them."""
     odd = rival.loops or rival.all_to_one
     flawed = odd or not rival.connected
+    by_chance = lines < _LINES_BEYOND_CHANCE and not rival.constant
+    if not flawed and (rival.gapless or by_chance):
+        return False
     sound = leading.connected and not (leading.loops or leading.repeats)
     doubtful = flawed or not rival.gapless
     closer = leading.shared > rival.shared

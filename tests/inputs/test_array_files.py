@@ -193,7 +193,7 @@ def test_a_header_is_not_trusted_with_memory(saved, tmp_path, count, message):
 @pytest.mark.parametrize(
     ("text", "in_doubt"),
     [
-        ("0,5\n-1,25\n2,75", True),
+        ("0,5\n-1,2\n10,7", True),
         ("a,b\n0,5\n-1,25\n2,75", False),
         ("0,5\n1,-25\n2,75", False),
         ("0,5\n1,2.5\n2,75", False),
@@ -205,3 +205,29 @@ def test_two_columns_that_may_be_one_with_decimal_commas_are_noted(text, in_doub
     problem = {"kind": "consensus", "values": "v.csv"}
     notes = agentnet.check({"rounds": 1, "network": "ring", "problem": problem})["notes"]
     assert any("If 0,5 is one number, write it as 0.5" in note for note in notes) == in_doubt
+
+
+@pytest.mark.parametrize(
+    "text", ["0,5\n-1,25\n2,75", "0,5\n0,2\n0,7", "12,5\n13,7\n11,2", "1,5\n-0,5\n2,5"]
+)
+@pytest.mark.parametrize("key", ["values", "positions"])
+def test_a_likely_column_of_decimal_commas_is_refused_until_it_is_settled(text, key, tmp_path):
+    config = {"rounds": 1, "network": "ring", "problem": {"kind": "consensus", "values": "v.csv"}}
+    if key == "positions":
+        config["network"] = {"positions": "v.csv", "radius": 100}
+        config["problem"] = {"kind": "consensus", "dimension": 1}
+    (tmp_path / "v.csv").write_text(text)
+    with pytest.raises(InputError, match=r"v\.csv may be one column, with decimal commas"):
+        agentnet.check(config)
+    for settled, width in (text.replace(",", "."), 1), (f"a,b\n{text}", 2):
+        (tmp_path / "v.csv").write_text(settled)
+        assert agentnet.check(config)["dimension"] == (width if key == "values" else 1)
+
+
+def test_the_shape_that_a_key_needs_settles_decimal_commas(tmp_path):
+    (tmp_path / "v.csv").write_text("0,5\n1,25\n2,75")
+    problem = {"kind": "td", "transitions": [[0.5, 0.5]] * 2, "rewards": "v.csv", "discount": 0.5}
+    config = {"rounds": 1, "network": "ring", "problem": problem, "method": {"step": 1}}
+    assert agentnet.check(config)["agents"] == 3
+    with pytest.raises(InputError, match=r"(?s)found 3 × 2.*write it as 0\.5"):
+        agentnet.check(config | {"method": {"step": "v.csv"}})

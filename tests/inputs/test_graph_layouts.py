@@ -206,6 +206,7 @@ EXTRAS = {
     "shuffled": lambda rng, count: rng.permutation(count),
     "stamp": lambda rng, count: 1_700_000_000 + 20 * np.sort(rng.integers(0, count, count)),
     "seconds": lambda rng, count: np.sort(rng.random(count)) * 60,
+    "tick": lambda rng, count: np.sort(rng.integers(0, 5, count)),
     "hops": lambda rng, count: rng.integers(1, 10, count),
     "ones": lambda rng, count: np.ones(count, int),
 }
@@ -220,7 +221,7 @@ thoroughly = settings(
 @thoroughly
 @given(
     graph=random_graphs,
-    before=st.lists(st.sampled_from([*EXTRAS][:5]), max_size=2, unique=True),
+    before=st.lists(st.sampled_from([*EXTRAS][:6]), max_size=2, unique=True),
     after=st.lists(st.sampled_from([*EXTRAS][3:]), max_size=2, unique=True),
     names=st.sampled_from([int, lambda node: node + 1, lambda node: 7 * node + 100, "n{}".format]),
     ends=st.sampled_from([("source", "target"), ("a", "b")]),
@@ -290,3 +291,24 @@ def test_formats_with_a_reader_of_their_own_give_the_graph(tmp_path, graph, dire
         pairs = np.array(read.labels, int)[read.pairs] if "labelled" in path.name else read.pairs
         assert (len(read.names), read.directed) == (len(graph), directed), path.name
         assert sorted(pairs.tolist()) == expected, path.name
+
+
+@pytest.mark.parametrize(
+    ("text", "settled", "edges"),
+    [
+        ("0,1\n1,2\n1,4\n2,3\n3,4", {"header": True}, 4),
+        ("0,1\n4,3\n0,2\n2,3\n1,4", {"header": True}, 4),
+        ("0 2 3\n0 3 5\n1 0 1\n2 3 4\n3 1 2", {"columns": [1, 2]}, 5),
+    ],
+)
+def test_a_list_that_is_a_sound_graph_in_two_ways_is_refused(tmp_path, text, settled, edges):
+    (path := tmp_path / "g.csv").write_text(text)
+    with pytest.raises(InputError, match=f"`{next(iter(settled))}: "):
+        read_graph(path)
+    assert len(read_graph(path, **settled).pairs) == edges
+
+
+@pytest.mark.parametrize("family", [nx.path_graph, nx.cycle_graph, nx.star_graph, nx.wheel_graph])
+def test_a_list_that_goes_on_from_0_1_needs_no_key(tmp_path, family):
+    nx.write_edgelist(graph := family(7), path := tmp_path / "g.csv", delimiter=",", data=False)
+    assert as_sets(read_graph(path)) == edge_sets(graph)
