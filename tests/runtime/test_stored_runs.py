@@ -100,7 +100,7 @@ def test_a_run_killed_as_it_writes_its_last_files_is_resumed():
     script = (
         "import agentnet, os, agentnet.results.recorder as recorder\n"
         "recorder._SECONDS_BETWEEN_SAVES = 0\n"
-        "recorder.outcome = lambda *_: os.kill(os.getpid(), 9)\n"
+        "recorder.outcome = lambda *_, **__: os.kill(os.getpid(), 9)\n"
         f"agentnet.run({SMALL!r}, 'out', 1)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == -9
