@@ -35,6 +35,10 @@ class Block:
         self._halt = self.arrays["halt"]
         bound = BoundStages(job["stages"], self.arrays, plain=plain)
         self.stages, self.phases = bound.stages, bound.phases
+        self.halves = (
+            bound.between(Phase.BEGIN, Phase.POST),
+            bound.between(Phase.RECEIVE, Phase.CHECK),
+        )
         # A block that is apart from the node stops in mid-round to meet it, and so does the node.
         self.counter = Counter(job["counter"], self.arrays) if "counter" in job else None
         self.act = self.phases(Phase.BEGIN, Phase.ACT)
@@ -47,8 +51,7 @@ class Block:
         if job["rowwise"] and size > FITS_THE_CACHE and not plain:
             from agentnet.engine.tiles import Tiles
 
-            halves = (Phase.BEGIN, Phase.POST), (Phase.RECEIVE, Phase.CHECK)
-            tiles = Tiles(self.arrays, size, *(bound.between(*half) for half in halves))
+            tiles = Tiles(self.arrays, size, *self.halves)
             if tiles.rounds > 1:
                 self._whole, self.rounds_at_once = tiles.run, tiles.rounds
 
@@ -103,7 +106,7 @@ class Block:
         return _frames(self.arrays["inbox"], self.arrays["in_frames"])
 
     def record(self) -> dict[str, Any]:
-        return {name: copy.deepcopy(self.arrays[name]) for name in self._job["recorded"]}
+        return {name: _snapshot(self.arrays[name]) for name in self._job["recorded"]}
 
     def tallies(self) -> dict[str, Any]:
         return {name: self.arrays[name] for name in self._job["tallies"]}
@@ -113,11 +116,15 @@ class Block:
         for stage in self.stages:
             getattr(stage, "verify", list)()
         arrays = self.arrays
-        state = {name: copy.deepcopy(arrays[name]) for name in self._job["state"]}
+        state = {name: _snapshot(arrays[name]) for name in self._job["state"]}
         if self._job["keeps_history"]:
             own = arrays["own_column"] + np.arange(arrays["own_columns"])
             state["history"] = _by_column(arrays)[own]
         return state
+
+
+def _snapshot(value: Any) -> Any:
+    return value.copy("K") if isinstance(value, np.ndarray) else copy.deepcopy(value)
 
 
 def _frames(box: Vector, starts: Any) -> list[Vector]:

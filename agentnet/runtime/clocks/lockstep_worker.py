@@ -20,7 +20,7 @@ from agentnet.runtime.clocks.lockstep_protocol import (
 )
 from agentnet.runtime.clocks.stream import StreamChunk, StreamFeed
 from agentnet.runtime.transport.control import ControlChannel
-from agentnet.runtime.transport.link import Link
+from agentnet.runtime.transport.link import Idle, Link, Transfer, make_transfers
 from agentnet.runtime.transport.peers import COORDINATOR
 
 if TYPE_CHECKING:
@@ -33,20 +33,53 @@ _STRETCH_SECONDS = 0.05
 Advance = Callable[[int, int], int]
 
 
+def warm() -> None:
+    """Called before a supervisor forks."""
+    from agentnet.runtime.transport import native
+
+    native.compiled()
+
+
 def work(job: Job, context: "WorkerContext") -> None:
     block = Block(job, context.memory)
     worker = LockstepWorker(job, block, context.control)
-    exchange = None
-    if outgoing := block.outgoing():
-        exchange = context.links.exchanger(
-            outgoing, block.incoming(), lambda: worker.idle(int(outgoing[0][0]))
-        )
-    advance: Advance = partial(block.advance, exchange=exchange)
+    transfers = context.links.transfers(block.outgoing(), block.incoming())
+
+    def idle() -> None:
+        worker.idle(int(transfers[0].frame[0]))
+
+    exchange = partial(make_transfers, transfers, idle)
+    advance: Advance = partial(block.advance, exchange=exchange if transfers else None)
     if block.counter:
         ask = partial(_ask, block.counter, context.links[COORDINATOR], worker)
-        advance = partial(block.advance_meeting, ask, exchange=lambda _: exchange and exchange())
+        advance = partial(block.advance_meeting, ask, exchange=lambda _: exchange())
+    elif transfers and all(type(it.link) is Link for it in transfers):
+        advance = _without_python(block, transfers, idle) or advance
     context.await_start()
     worker.run(advance)
+
+
+def _without_python(block: Block, transfers: list[Transfer], idle: Idle) -> Advance | None:
+    """If all stages are kernels. Python takes over only to see a long wait through."""
+    from agentnet.runtime.transport import native
+
+    if any(map(callable, block.stages)):
+        return None
+    (send, receive), halt = block.halves, block.arrays["halt"]
+    rounds = native.rounds(send, transfers, receive, halt)
+
+    def advance(k: int, stop: int) -> int:
+        while k < stop:
+            k, waiting = rounds(k, stop)
+            if waiting >= 0:
+                idle()
+                make_transfers(transfers[waiting:], idle)
+                k += not block.receive(k, k + 1)
+            if halt[0]:
+                return block.halted(k)
+        return stop
+
+    return advance
 
 
 def _ask(counter: Counter, node: Link, worker: "LockstepWorker", k: int) -> None:

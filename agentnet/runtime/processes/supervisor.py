@@ -69,7 +69,7 @@ class Supervisor:
 
     def _obey(self, order: Message) -> None:
         if isinstance(order, Prepare):
-            import_module(order.worker)
+            getattr(import_module(order.worker), "warm", list)()
             import_module("agentnet.engine.stages").warm(order.stages)
             # Anonymous, so that nothing is left behind however the run ends.
             self._memory = mmap.mmap(-1, order.memory) if order.memory else None

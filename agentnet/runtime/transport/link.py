@@ -1,9 +1,12 @@
 """A connection to one peer on the same host."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import zmq
+
+from agentnet.engine.arrays import Vector
+from agentnet.errors import RunStopped
 
 # How long a blocking call waits before the process looks up from it.
 IDLE_MS = 100
@@ -90,3 +93,19 @@ class Link:
         except zmq.Again:
             return None
         return frame
+
+
+class Transfer(NamedTuple):
+    """Sending `frame` on a link, or filling it from there."""
+
+    link: Link
+    frame: Vector
+    sends: bool
+
+
+def make_transfers(transfers: Sequence[Transfer], idle: Idle) -> None:
+    for link, frame, sends in transfers:
+        if sends:
+            link.send(frame.data, idle)
+        elif link.receive_into(frame.data, idle) != frame.nbytes:
+            raise RunStopped("a frame of the wrong size arrived")

@@ -1,7 +1,7 @@
 """A process's ZeroMQ connections: one link for each peer that it exchanges frames with."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import zmq
@@ -9,14 +9,13 @@ import zmq
 from agentnet.engine.arrays import Vector
 from agentnet.errors import RunStopped
 from agentnet.runtime.transport.curve import admit_only
-from agentnet.runtime.transport.link import IDLE_MS, Idle, Link, dealer, raw_receive_into, raw_send
+from agentnet.runtime.transport.link import IDLE_MS, Idle, Link, Transfer, dealer
 from agentnet.runtime.transport.tcp_link import TcpLink
 
 # The coordinator's number, where it is a peer too. Blocks count from 0.
 COORDINATOR = -1
 _GREETING = b"agentnet"
 _SECONDS_TO_GREET = 60.0
-_WRONG_SIZE = "a frame of the wrong size arrived"
 
 
 class PeerLinks:
@@ -99,50 +98,18 @@ class PeerLinks:
         ready = zmq.zmq_poll(self._polled, 0 if held else int(1000 * timeout))
         return sorted({*held, *(self._peer_of[socket] for socket, _ in ready)})
 
-    def exchanger(
-        self, outgoing: list[Vector], incoming: list[Vector], idle: Idle
-    ) -> Callable[[], None]:
-        """A function that sends each block its frame, then waits for each block's.
+    def transfers(self, outgoing: list[Vector], incoming: list[Vector]) -> list[Transfer]:
+        """Sending each block its frame, and then waiting for each block's.
 
         A peer is never more than one frame ahead, so no queue grows.
         """
-        near_sends, near_receives, far_sends, far_receives = [], [], [], []
-        blocks = [(peer, link) for peer, link in self._links.items() if peer != COORDINATOR]
-        for (peer, link), ours, theirs in zip(blocks, outgoing, incoming, strict=True):
-            if peer in self._tcp:
-                far_sends.append((link, ours.data))
-                far_receives.append((link, theirs.data, theirs.nbytes))
-            else:
-                near_sends.append((link.socket, link, ours.data))
-                near_receives.append((link.socket, link, theirs.data, theirs.nbytes))
-        send, receive, retransmit = raw_send, raw_receive_into, self.retransmit
-
-        def exchange_near() -> None:
-            for socket, link, frame in near_sends:
-                try:
-                    send(socket, frame)
-                except zmq.Again:
-                    link.send(frame, idle)
-            for socket, link, frame, size in near_receives:
-                try:
-                    arrived = receive(socket, frame)
-                except zmq.Again:
-                    retransmit()
-                    idle()
-                    arrived = link.receive_into(frame, idle)
-                if arrived != size:
-                    raise RunStopped(_WRONG_SIZE)
-
-        def exchange() -> None:
-            # Other hosts' frames take longest, so they leave first and are awaited last.
-            for link, frame in far_sends:
-                link.send(frame, idle)
-            exchange_near()
-            for link, frame, size in far_receives:
-                if link.receive_into(frame, idle) != size:
-                    raise RunStopped(_WRONG_SIZE)
-
-        return exchange if far_sends else exchange_near
+        links = [link for peer, link in self._links.items() if peer != COORDINATOR]
+        sends = [Transfer(*it, sends=True) for it in zip(links, outgoing, strict=True)]
+        receives = [Transfer(*it, sends=False) for it in zip(links, incoming, strict=True)]
+        # Other hosts' frames take longest, so they leave first and are awaited last.
+        sends.sort(key=lambda it: not isinstance(it.link, TcpLink))
+        receives.sort(key=lambda it: isinstance(it.link, TcpLink))
+        return sends + receives
 
     def close(self) -> None:
         self._context.destroy(linger=0)
