@@ -52,8 +52,14 @@ class Board(NamedTuple):
 
 
 @helper
+def in_ring(k: int, length: int) -> int:
+    """k % length, for a k that is not negative, without Numba's care for signs."""
+    return np.int64(np.uint64(k) % np.uint64(length))  # type: ignore[return-value]
+
+
+@helper
 def level(board: Board, k: int) -> int:
-    return 0 if board.depth == 1 else (k % board.depth) * board.columns
+    return 0 if board.depth == 1 else in_ring(k, board.depth) * board.columns
 
 
 @helper

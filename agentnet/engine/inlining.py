@@ -46,7 +46,7 @@ def _mark_loops(module: Any) -> None:
 
 
 class _Unfinished(JITCodeLibrary):  # type: ignore[misc]
-    """LLVM's code as Numba wrote it, for the library of a caller to link in."""
+    """LLVM's code, simplified but not optimised, for the library of a caller to link in."""
 
     vectorised = False
     # With no machine code, there is nowhere to store the function's Python environment.
@@ -59,9 +59,6 @@ class _Unfinished(JITCodeLibrary):  # type: ignore[misc]
 
     def get_pointer_to_function(self, name: str) -> int:
         return 0
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._final_module.data_layout
 
     def _optimize_final_module(self) -> None:
         pass

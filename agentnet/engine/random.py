@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from agentnet.engine.arrays import IntMatrix, Ints, Matrix, Vector
-from agentnet.engine.kernels import helper
+from agentnet.engine.kernels import helper, vectorised
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -86,31 +86,48 @@ def normal(key: int, index: int) -> float:
         attempt += 1
 
 
+@vectorised
 @helper
 def normals(index: Ints, ints: IntMatrix, floats: Matrix) -> None:
     """floats[0, i] = normal(ints[0, i], index[i]). They have 2 and 4 rows, as room to work.
 
     Each pass is vectorised or has no branch on a draw, which the processor would guess wrong.
     """
-    keys, places, count = ints[0], ints[1], len(index)
+    keys, count = ints[0], len(index)
+    out, radii, logs = floats[0], floats[1], floats[2]
+    for at in range(count):
+        keys[at] = fold(keys[at], index[at])
+        out[at], radii[at] = _in_square(keys[at], 0)
+    _draw_again(count, ints, floats)
+    for at in range(count):
+        logs[at] = math.log(radii[at])
+    for at in range(count):
+        out[at] = _polar(out[at], radii[at], logs[at])
+
+
+@helper
+def _draw_again(count: int, ints: IntMatrix, floats: Matrix) -> None:
+    """Replace the points that are rejected, until none is."""
+    keys, places, left, attempt = ints[0], ints[1], 0, 1
     out, radii, new_x, new_radii = floats[0], floats[1], floats[2], floats[3]
     for at in range(count):
-        keys[at], places[at] = fold(keys[at], index[at]), at
-    left, attempt = count, 0
+        keys[np.uint64(left)], places[np.uint64(left)] = keys[at], at
+        left += _is_rejected(radii[at])
     while left:
-        for at in range(left):
-            new_x[at], new_radii[at] = _in_square(keys[at], attempt)
+        _draw_points(keys[:left], attempt, new_x, new_radii)
         tried, left, attempt = left, 0, attempt + 1
         for at in range(tried):
             place, radius = places[at], new_radii[at]
             out[np.uint64(place)], radii[np.uint64(place)] = new_x[at], radius
             keys[np.uint64(left)], places[np.uint64(left)] = keys[at], place
             left += _is_rejected(radius)
-    logs = new_radii
-    for at in range(count):
-        logs[at] = math.log(radii[at])
-    for at in range(count):
-        out[at] = _polar(out[at], radii[at], logs[at])
+
+
+@vectorised
+@helper
+def _draw_points(keys: Ints, attempt: int, x: Vector, radii: Vector) -> None:
+    for at in range(len(keys)):
+        x[at], radii[at] = _in_square(keys[at], attempt)
 
 
 @helper

@@ -14,7 +14,7 @@ import numpy as np
 
 from agentnet.engine.arrays import Cube, Flags, IntColumns, IntCubeColumns, IntMatrix, Ints, Vector
 from agentnet.engine.board import copy
-from agentnet.engine.groups import Board, Edges, edges_into, level, places, within
+from agentnet.engine.groups import Board, Edges, edges_into, in_ring, level, places, within
 from agentnet.engine.kernels import group, helper, kernel, vectorised
 from agentnet.faults.status import (
     AGE,
@@ -24,6 +24,7 @@ from agentnet.faults.status import (
     EXPIRED,
     IN_FLIGHT,
     OLDEST,
+    OVERFLOW,
     SENT,
     UNSENT,
     USED,
@@ -47,6 +48,8 @@ class Queue(NamedTuple):
     # When the newest message that has arrived was sent.
     heard: Ints
     ledger: IntColumns
+    # A bit for each status that some message has had.
+    fates_met: Ints
 
 
 @group(wanted="has_copy", messages="edge_copy")
@@ -101,21 +104,24 @@ def take_copies(
             copy(board.messages[first + edges.column[edge], :width], copies.messages[edge, place])
 
 
+@helper
+def _count_sent(ledger: IntColumns, edge: int, status: int, on_its_way: int) -> int:
+    """Returns the status as a bit, for `_count_other_fates`."""
+    ledger[edge, SENT] += status < UNSENT
+    ledger[edge, on_its_way] += status == IN_FLIGHT
+    return 1 << status
+
+
 @vectorised
-@kernel
-def count_fates(k: int, transit: Transit, ledger: IntColumns, fates_met: Ints) -> None:
-    """`fates_met` has a bit for each status so far. A pass for each is faster than indexing."""
-    met, fate = fates_met[0], IN_FLIGHT + 1
-    for edge in places(transit.span):
-        status = transit.status[edge]
-        ledger[edge, SENT] += status < UNSENT
-        ledger[edge, IN_FLIGHT] += status == IN_FLIGHT
-        met |= 1 << status
-    fates_met[0] = met
+@helper
+def _count_other_fates(transit: Transit, queue: Queue, met: int) -> None:
+    """A pass for each is faster than indexing, and they stay `met` so that no draw decides it."""
+    met, fate = met | queue.fates_met[0], OVERFLOW
+    queue.fates_met[0] = met
     while met >> fate:
         if met >> fate & 1:
             for edge in places(transit.span):
-                ledger[edge, fate] += transit.status[edge] == fate
+                queue.ledger[edge, fate] += transit.status[edge] == fate
         fate += 1
 
 
@@ -131,26 +137,34 @@ def _join(due: IntCubeColumns, edge: int, slot: int, comes: bool, sent: int) -> 
 def enqueue(k: int, transit: Transit, queue: Queue, lag: Ints) -> None:
     """Each delay becomes a slot of the queue, or -1 for a message that will not come."""
     due, slots, length, sent = queue.due, transit.delay, queue.due.shape[1], k + lag[0]
-    now, passed = (k + lag[1]) % length, lag[1] - lag[0]
-    for edge in places(transit.span):
+    span, now, passed = places(transit.span), in_ring(k + lag[1], length), lag[1] - lag[0]
+    met = 0
+    for edge in span:
+        status = transit.status[edge]
         # The queue is cut short only where the run ends first.
         slot = now + min(max(slots[edge] - passed, 0), length - 1)
         slot -= length * (slot >= length)
-        slots[edge] = slot if transit.status[edge] == IN_FLIGHT else -1
+        slots[edge] = slot if status == IN_FLIGHT else -1
+        met |= _count_sent(queue.ledger, edge, status, IN_FLIGHT)
     if queue.arrived_with.shape[1]:
-        _link_arrivals(transit, queue, sent)
+        _link_arrivals(transit, queue, in_ring(sent, length))
     if length <= _FEW_SLOTS:
         for slot in range(length):
-            for edge in places(transit.span):
+            for edge in span:
                 _join(due, edge, slot, slots[edge] == slot, sent)
     else:
-        for edge in places(transit.span):
-            _join(due, edge, max(slots[edge], 0), slots[edge] >= 0, sent)
+        _join_each(transit, due, sent)
+    _count_other_fates(transit, queue, met)
 
 
 @helper
-def _link_arrivals(transit: Transit, queue: Queue, sent: int) -> None:
-    place = sent % queue.due.shape[1]
+def _join_each(transit: Transit, due: IntCubeColumns, sent: int) -> None:
+    for edge in places(transit.span):
+        _join(due, edge, max(transit.delay[edge], 0), transit.delay[edge] >= 0, sent)
+
+
+@helper
+def _link_arrivals(transit: Transit, queue: Queue, place: int) -> None:
     for edge in places(transit.span):
         if transit.delay[edge] >= 0:
             queue.arrived_with[edge, place] = queue.due[edge, transit.delay[edge], NEWEST]
@@ -193,7 +207,7 @@ def count_use(ledger: IntColumns, edge: int, used: bool, age: int) -> None:
 @vectorised
 @kernel
 def point_at_newest(k: int, edges: Edges, board: Board, queue: Queue) -> None:
-    now, newest_level = max(k % queue.due.shape[1], 0), k % board.depth
+    now, newest_level = max(in_ring(k, queue.due.shape[1]), 0), in_ring(k, board.depth)
     for edge in places(edges.span):
         count = _take_due(queue.due, queue.ledger, edge, now, DELIVERED)
         sent, heard, own = queue.due[edge, now, NEWEST], queue.heard[edge], edges.own[edge]
@@ -206,15 +220,17 @@ def point_at_newest(k: int, edges: Edges, board: Board, queue: Queue) -> None:
 
 @vectorised
 @kernel
-def point_at_once(k: int, edges: Edges, edge_status: Ints, heard: Ints, ledger: IntColumns) -> None:
+def point_at_once(k: int, edges: Edges, transit: Transit, queue: Queue) -> None:
     """In place of `enqueue` and `point_at_newest`, where nothing is ever late."""
+    met = 0
     for edge in places(edges.span):
-        fresh, theirs, own = edge_status[edge] == IN_FLIGHT, edges.column[edge], edges.own[edge]
+        status, theirs, own = transit.status[edge], edges.column[edge], edges.own[edge]
+        fresh = status == IN_FLIGHT
         edges.fresh[edge], edges.slot[edge] = fresh, theirs if fresh else own
-        heard[edge] = max(heard[edge], k if fresh else NEVER)
-        ledger[edge, IN_FLIGHT] = 0
-        ledger[edge, DELIVERED] += fresh
-        ledger[edge, USED] += fresh
+        queue.heard[edge] = max(queue.heard[edge], k if fresh else NEVER)
+        met |= _count_sent(queue.ledger, edge, status, DELIVERED)
+        queue.ledger[edge, USED] += fresh
+    _count_other_fates(transit, queue, met)
 
 
 @helper

@@ -320,12 +320,9 @@ def _opening(traffic: Traffic, kept: Part, translator: Translator) -> Part:
 
 
 def _arrival_queue(traffic: Traffic, span: int, *, at_once: bool, outages: bool) -> Part:
-    stages = [Stage(Phase.TRANSIT, delivery.count_fates)]
-    if at_once:
-        stages[:0] = [Stage(Phase.TRANSIT, delivery.lose_at_once)] * outages
-    else:
-        stages.append(Stage(Phase.TRANSIT, delivery.enqueue))
-        stages += [Stage(Phase.ARRIVE, delivery.lose_due)] * outages
+    stages = [Stage(Phase.TRANSIT, delivery.enqueue)] * (not at_once)
+    if outages:
+        stages.append(Stage(Phase.ARRIVE, delivery.lose_at_once if at_once else delivery.lose_due))
     return Part(
         [] if traffic.clock.virtual else stages,
         shared={"fates_met": Filled((1,), dtype="int64")},

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from agentnet.engine.arrays import IntColumns, Ints
 from agentnet.engine.groups import places
-from agentnet.engine.kernels import group, kernel
+from agentnet.engine.kernels import group, kernel, vectorised
 from agentnet.engine.part import Filled, Part, Phase, Stage
 from agentnet.errors import InputError
 from agentnet.faults.base import Agents, Effect, FaultContext, FaultOrder, LinkFault
@@ -96,6 +96,7 @@ class CopyTransit(NamedTuple):
     delay: Ints
 
 
+@vectorised
 @kernel
 def open_copies(k: int, transit: Transit, copy: CopyTransit, copied: Ints) -> None:
     for edge in places(transit.span):
@@ -104,6 +105,7 @@ def open_copies(k: int, transit: Transit, copy: CopyTransit, copied: Ints) -> No
         copied[edge] = 0 if transit.status[edge] == IN_FLIGHT else 2
 
 
+@vectorised
 @kernel
 def merge_copies(
     k: int, transit: Transit, copy: CopyTransit, copied: Ints, ledger: IntColumns

@@ -10,11 +10,12 @@ import numpy as np
 
 from agentnet.engine.arrays import Flags, Ints, RowBytes
 from agentnet.engine.groups import Edges, Rows, places
-from agentnet.engine.kernels import kernel
+from agentnet.engine.kernels import kernel, vectorised
 from agentnet.engine.part import Filled, Part, Phase, Stage
 from agentnet.faults.status import DOWN, UP, WIPED
 
 
+@vectorised
 @kernel
 def clear_statuses(k: int, span: Ints, agent_status: Ints) -> None:
     for row in places(span):
@@ -30,6 +31,7 @@ def note_restarts(k: int, rows: Rows, agent_status: Ints, wiped: Flags, restarte
         rows.active[row] &= not restarted[row]
 
 
+@vectorised
 @kernel
 def activate(k: int, rows: Rows, agent_status: Ints) -> None:
     for row in places(rows.span):

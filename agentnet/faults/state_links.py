@@ -15,8 +15,8 @@ from agentnet.agent.scope import Scope
 from agentnet.agent.translate import Translator
 from agentnet.engine.arrays import Flags, IntColumns, Matrix
 from agentnet.engine.board import copy
-from agentnet.engine.groups import Board, Edges, level, within
-from agentnet.engine.kernels import kernel
+from agentnet.engine.groups import Board, Edges, level, places, within
+from agentnet.engine.kernels import kernel, vectorised
 from agentnet.engine.part import Filled, Part, Phase, Stage
 from agentnet.faults.delivery import Held
 from agentnet.faults.status import DELIVERED, SENT
@@ -44,16 +44,20 @@ class LinkRoutines(Routines):
 
 @kernel
 def show_theta(k: int, edges: Edges, board: Board, theta: Matrix) -> None:
+    first, shown = level(board, k), -1
     for edge in within(edges.span):
-        message = board.messages[level(board, k) + edges.own[edge]]
-        copy(theta[edges.row[edge]], message[len(message) - theta.shape[1] :])
+        # An agent's edges share one message, unless each neighbour gets its own.
+        if edges.own[edge] != shown:
+            shown = edges.own[edge]
+            message = board.messages[first + shown]
+            copy(theta[edges.row[edge]], message[len(message) - theta.shape[1] :])
 
 
 @kernel
 def sense(k: int, edges: Edges, board: Board, sensed: Matrix) -> None:
+    first, start = level(board, k), max(board.messages.shape[1] - sensed.shape[1], 0)
     for edge in within(edges.span):
-        message = board.messages[level(board, k) + edges.column[edge]]
-        copy(message[len(message) - sensed.shape[1] :], sensed[edge])
+        copy(board.messages[first + edges.column[edge], start:], sensed[edge])
 
 
 @kernel
@@ -77,9 +81,10 @@ def switch_all_on(k: int, edges: Edges) -> None:
         edges.on[edge] = True
 
 
+@vectorised
 @kernel
 def switch_off(k: int, edges: Edges, passes: Flags) -> None:
-    for edge in within(edges.span):
+    for edge in places(edges.span):
         edges.on[edge] &= passes[edge]
 
 

@@ -11,7 +11,7 @@ from pydantic import Field, ValidatorFunctionWrapHandler, field_validator, model
 
 from agentnet.engine.arrays import Cube, Flags, IntMatrix, Ints, Matrix, Vector
 from agentnet.engine.groups import within
-from agentnet.engine.kernels import kernel
+from agentnet.engine.kernels import kernel, vectorised
 from agentnet.engine.part import Filled, Phase, Stage
 from agentnet.engine.random import fold, normals
 from agentnet.errors import InputError, suggestion
@@ -35,6 +35,7 @@ from agentnet.inputs.fields import Array, Code
 _BATCH = 512
 
 
+@vectorised
 @kernel
 def distort(
     k: int,
