@@ -31,8 +31,8 @@ class LogisticLoss(LinearModel):
         return add_rows(-self.regularization * theta, pulls[:, None] * inputs)
 
     def prox(self, v: Vector, rho: float, agent: Agent) -> Any:
-        ridge, signed = self.regularization + rho, agent.targets[:, None] * agent.inputs
-        return logistic_prox(signed, ridge / self.weight, rho / ridge * v)[0]
+        ridge, (inputs, targets) = self.regularization + rho, self.held(agent)
+        return logistic_prox(targets[:, None] * inputs, ridge / self.weight, rho / ridge * v)[0]
 
 
 class WideLogisticLoss(LogisticLoss):

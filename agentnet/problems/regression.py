@@ -58,6 +58,8 @@ class LinearModel:
     batches: int = 1
     # Whether `agent.records` says how many rows to draw from.
     unequal: bool = False
+    # Whether it says how many to sum over, too. A loop of a fixed length is faster for each row.
+    skips_padding: bool = False
     # The options of `Nonsmooth`.
     term: dict[str, Any] | None = None
 
@@ -69,10 +71,16 @@ class LinearModel:
         raise NotImplementedError
 
     def direction(self, theta: Vector, agent: Agent, round: int, rng: Any) -> Any:
+        if self.batch is None:
+            return self.mean_direction(theta, agent)
         return self.pull(theta, **self.sample(agent, round, rng))
 
     def mean_direction(self, theta: Vector, agent: Agent) -> Any:
-        return self.pull(theta, agent.inputs, agent.targets, self.weight)
+        return self.pull(theta, *self.held(agent), self.weight)
+
+    def held(self, agent: Agent) -> tuple[Matrix, Vector]:
+        own = slice(agent.records if self.skips_padding else None)
+        return agent.inputs[own], agent.targets[own]
 
     def sample(self, agent: Agent, round: int, rng: Any) -> Arrays:
         """All the records, or a minibatch drawn with replacement, and the weight of each."""
@@ -245,6 +253,8 @@ class Regression(NetworkedProblem):
             options["batches"] = max(1, round(1 / records.weight / self.batch))
         if self.batch and isinstance(self.samples, list):
             options["unequal"], own["records"] = True, records.counts
+        if isinstance(self.samples, list) and max(self.samples) > 2 * np.mean(self.samples):
+            options["skips_padding"], own["records"] = True, records.counts
         if self.nonsmooth:
             options["term"] = self._term(records.inputs.shape[2])
         return LocalProblem.of(model, options, per_agent=own)

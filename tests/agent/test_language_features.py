@@ -358,3 +358,19 @@ def test_a_run_does_not_resume_with_other_data(tmp_path):
     np.save(tmp_path / "goals.npy", goals[::-1])
     with pytest.raises(InputError, match="other data now"):
         list(load(run).program.jobs([np.arange(5)], state=state))
+
+
+def test_slices_of_the_neighbours_compile_once_for_any_degrees():
+    rule = saved("""
+        def f(own, heard, weights):
+            count, ranked = len(heard), np.sort(heard, axis=0)
+            parts = [ranked[1:-1], ranked[-3:], ranked[:2], ranked[2:5], ranked[::-1][3:]]
+            parts += [ranked[count // 3 : count - count // 3], ranked[1:] * ranked[:-1] / 9]
+            return np.vstack([own, *parts]).mean(axis=0)
+    """)
+    # More degrees than there may be paths.
+    edges = [[a, b] for a in range(40) for b in range(a + 1, 40 - a)]
+    given = config({"step": 0.05, "mixing": rule}, network={"agents": 40, "edges": edges}, rounds=2)
+    assert load(given).compiled["mixing"]
+    expected = simulate(given, interpret=True)["theta"]
+    np.testing.assert_allclose(simulate(given)["theta"], expected, atol=1e-12)

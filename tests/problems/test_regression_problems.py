@@ -108,3 +108,15 @@ def test_hubers_loss_identifies_a_system_through_outliers():
         return ((final(run) - [1, -2, 3]) ** 2).sum(axis=1).mean()
 
     assert error("huber") < 0.005 < 0.1 < error("squared")
+
+
+def test_very_unequal_records_are_summed_without_their_padding():
+    rng, counts = np.random.default_rng(0), [1, 40, 2, 5]
+    inputs, targets = rng.normal(size=(48, 3)), np.sign(rng.normal(size=48))
+    owner, theta = np.repeat(np.arange(4), counts), np.zeros((4, 3))
+    for _ in range(20):
+        pulls = targets / (1 + np.exp(targets * np.vecdot(inputs, theta[owner])))
+        theta = ring(4) @ theta + 0.02 * (np.eye(4)[owner].T * pulls) @ inputs / 12
+    problem = {"kind": "logistic", "inputs": inputs, "targets": targets, "samples": counts}
+    found = final(config(problem, rounds=20, step=0.02))
+    np.testing.assert_allclose(found, theta, rtol=0, atol=1e-12)

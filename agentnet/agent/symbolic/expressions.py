@@ -196,10 +196,38 @@ def _sliced(part: slice, length: Length) -> tuple[Node | None, int, int, Length]
         return part.start, 0, 1, graph().length(count, graph().degrees)
     if part == slice(None):
         return None, 0, 1, length
+    if isinstance(length, Node) and part == slice(None, None, -1):
+        return elementwise("subtract", length, whole(1)), 0, -1, length
+    # From a varying start, a slice of a fixed array is usually meant to have a fixed length.
+    varies = isinstance(length, Node) or (part.start is None and isinstance(part.stop, Node))
+    if varies and part.step in (None, 1):
+        return _varying_slice(part.start, part.stop, length)
     if any(isinstance(end, Node) for end in (part.start, part.stop, part.step)):
         raise VaryingLength("a slice's ends vary. Index with start + np.arange(length)")
     chosen = range(fixed((length,))[0])[part]
     return None, chosen.start, chosen.step, len(chosen)
+
+
+def _varying_slice(start: Any, stop: Any, length: Length) -> tuple[Node | None, int, int, Node]:
+    size, zero = whole(length), whole(0)
+
+    def place(end: Length) -> Node:
+        if (end := whole(end)).shape or end.kind != "i":
+            raise TypeError("a slice's ends must be integers")
+        from_the_back = elementwise("maximum", elementwise("add", end, size), zero)
+        from_the_front = elementwise("minimum", end, size)
+        return elementwise("where", elementwise("less", end, zero), from_the_back, from_the_front)
+
+    start = start or 0
+    if isinstance(start, int) and start >= 0 and (stop is None or (type(stop) is int and stop < 0)):
+        # So that x[1:] and x[:-1] have one length.
+        shift, count = None, elementwise("subtract", size, whole(start - (stop or 0)))
+    else:
+        shift, start = place(start), 0
+        count = elementwise("subtract", size if stop is None else place(stop), shift)
+    count = elementwise("maximum", count, zero)
+    graph().bounds[count] = length if isinstance(length, int) else graph().bounds[length]
+    return shift, start, 1, count
 
 
 def _in_range(index: Node, length: Length) -> Node:
