@@ -196,12 +196,13 @@ LAKE = {"kind": "q_learning", "environments": "FrozenLake-v1", "discount": 0.99}
 FEATURES = {
     "a user's edge state": ("agents", 8, 10_000, lambda n: run(hubs(n), SQUARES, own("EdgeState"))),
     "a user's problem": ("agents", 8, 10_000, lambda n: run(star(n), own("Tracker", "custom"))),
+    "a user's uneven records": ("agents", 8, 500, lambda n: run(ring(n), own("Ragged", "custom"))),
     "a user's metrics": (
         *("agents", 8, 2000),
         lambda n: run(ring(n), own("ScoredTracker", "custom"), metrics=SPREAD),
     ),
     "a user's mixing": (
-        *("agents", 8, 500),
+        *("agents", 8, 2000),
         lambda n: run(hubs(n), SQUARES, {"step": 0.01, "mixing": f"{CODE}:trimmed"}),
     ),
     "interpreted": (
@@ -230,10 +231,15 @@ FEATURES = {
     "actor-critic in a game": ("agents", 3, 8, partial(game, kind="actor_critic")),
     "QD-learning": ("agents", 3, 8, partial(game, kind="qd_learning")),
     "networked MDP": ("agents", 8, 500, networked_mdp),
+    "networked MDP, solved exactly": ("agents", 4, 10, networked_mdp),
     "PPO in PettingZoo": ("copies", 2, 64, pettingzoo),
     "zeroth order over a graph": ("agents", 8, 2000, zeroth_order),
     "ADMM": ("floats", 12, 300, lambda n: run(star(50), SQUARES | {"dimension": n}, ADMM)),
     "ADMM, logistic": ("agents", 8, 500, lambda n: run(hubs(n), LOGISTIC, ADMM)),
+    "ADMM, wide logistic": (
+        *("floats", 30, 100),
+        lambda n: run(ring(8), LOGISTIC | {"dimension": n}, ADMM),
+    ),
     "ADMM with l1": ("agents", 8, 500, lambda n: run(hubs(n), SQUARES | L1, ADMM)),
     "NIDS with l1, uneven records": (
         "agents",
@@ -245,6 +251,7 @@ FEATURES = {
         *("floats", 12, 500),
         lambda n: run(ring(50), SQUARES | SIMPLEX | {"dimension": n}, NIDS),
     ),
+    "logistic, uneven records": ("agents", 8, 2000, lambda n: run(hubs(n), uneven(n) | LOGISTIC)),
     "GT-SVRG": (
         *("records each", 20, 5000),
         lambda n: run(

@@ -46,6 +46,17 @@ class ScoredTracker(Tracker):
         return {"objective": np.sum((np.array([agent.level for agent in agents]) - theta) ** 2)}
 
 
+class Ragged:
+    dimension = 12
+
+    def setup(self, agent, rng):
+        records = 5 + 500 // (1 + agent.number)
+        agent.inputs, agent.targets = rng.normal(size=(records, 12)), rng.normal(size=records)
+
+    def direction(self, theta, agent, round, rng):
+        return (agent.targets - agent.inputs @ theta) @ agent.inputs / len(agent.targets)
+
+
 def spread(theta, round):
     return np.ptp(theta, axis=0).max()
 

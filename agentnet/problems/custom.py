@@ -26,6 +26,9 @@ _IN_ROUNDS = (
     *("coupling", "best_response", "act", "learn"),
 )
 
+# A user's `metrics` usually loop over the agents in Python.
+_WORK_FOR_AN_AGENT = 1000
+
 
 class Custom(NetworkedProblem):
     """A problem with its own data, state, answer and metrics."""
@@ -98,14 +101,19 @@ class Custom(NetworkedProblem):
                     raise InputError(f"it sets agent.{lost[0]}, which only `setup` can")
                 task.initial = _finite(np.array(starts))
 
-        def columns(theta: Any, arrays: Any) -> dict[str, float]:
-            live = local.live_agents(arrays)
-            return as_columns(problem.metrics(theta, [live[at] for at in honest]), "objective")
+        # A record is scored at several θ, and making its agents anew would be most of that.
+        latest: dict[str, Any] = {}
+
+        def columns(theta: Any, arrays: Any, round: int = 0) -> dict[str, float]:
+            if latest.get("arrays") is not arrays or latest["round"] != round:
+                latest.update(arrays=arrays, round=round, live=local.live_agents(arrays))
+            counted = [latest["live"][at] for at in honest]
+            return as_columns(problem.metrics(theta, counted), "objective")
 
         def measure(record: Record) -> dict[str, float]:
             theta = np.array(record.arrays["estimate"] if coupled else record.mean)
             with failing_as("problem.code: metrics", record.round):
-                row = columns(theta.copy(), record.arrays) if measures else {}
+                row = columns(theta.copy(), record.arrays, record.round) if measures else {}
             if coupled:
                 with failing_as("problem.code: coupling", record.round):
                     shares = map(problem.coupling, theta, local.live_agents(record.arrays))
@@ -128,7 +136,7 @@ class Custom(NetworkedProblem):
 
         task.try_code = try_code
         if measures or coupled:
-            task.measure = measure
+            task.measure, task.score_work = measure, _WORK_FOR_AN_AGENT * len(honest)
         return task
 
 

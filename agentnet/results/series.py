@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from agentnet.engine.arrays import Vector
 
 METRICS = "metrics.csv"
 THETA_HISTORY = "theta_history.npy"
+_EMPTY_CELL = re.compile(r"(?<=,)(?=,|$)")
 
 
 class _Growing:
@@ -92,6 +94,8 @@ class ThetaHistory(_Growing):
 def read_metrics(path: Path) -> dict[str, Vector]:
     """A column for each metric, from a run that may still be writing. Empty cells are NaN."""
     text = path.read_text(encoding="utf-8") if path.exists() else ""
-    header, *rows = list(csv.reader(text[: text.rfind("\n") + 1].splitlines())) or [[]]
-    table = np.array([[cell or "nan" for cell in row] for row in rows], float)
+    first, *rows = text[: text.rfind("\n") + 1].splitlines() or [""]
+    header = next(csv.reader([first]))
+    filled = [_EMPTY_CELL.sub("nan", it) if ",," in it or it[-1:] == "," else it for it in rows]
+    table = np.loadtxt(filled, delimiter=",", comments=None, quotechar='"') if rows else np.zeros(0)
     return dict(zip(header, table.reshape(len(rows), len(header)).T.copy(), strict=True))

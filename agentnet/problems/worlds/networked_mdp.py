@@ -18,7 +18,7 @@ from agentnet.problems.base import NetworkedProblem, Record, Task
 from agentnet.problems.checks import distributions, each_or_all, for_each
 
 # `objective` solves a linear system with a row for each state of the whole network.
-_MOST_JOINT_STATES = 1024
+_CHEAP_JOINT_STATES, _MOST_JOINT_STATES = 256, 1024
 
 
 class LocalTables(NamedTuple):
@@ -194,6 +194,7 @@ class NetworkedMdp(LocalStates, NetworkedProblem):
             measure,
             local=LocalProblem.of(LocalSoftmax, options, routines=world.routines),
             node=world.node,
+            rows=20 if is_exact and states**agents > _CHEAP_JOINT_STATES else None,
             coupled=True,
             notes=[] if is_exact else [too_many],
         )
