@@ -138,18 +138,21 @@ def _by_column(arrays: dict[str, Any]) -> Any:
     return board[: depth * columns].reshape(depth, columns, board.shape[1]).swapaxes(0, 1)
 
 
-def _aligned_zeros(shape: tuple[int, ...], dtype: Any, order: Any) -> Any:
-    """They start a cache line, so that a vector load does not straddle two."""
-    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory.data, -memory.ctypes.data % _CACHE_LINE, order=order)
+def _aligned(shape: tuple[int, ...], value: Any, dtype: Any, order: Any) -> Any:
+    """It starts a cache line, so that a vector load does not straddle two.
+
+    Zeros are written too: a masked store is very slow on a page that has never been.
+    """
+    memory = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+    array = np.ndarray(shape, dtype, memory.data, -memory.ctypes.data % _CACHE_LINE, order=order)
+    array[...] = value
+    return array
 
 
 def _own(value: Any, order: str = "C") -> Any:
     """A copy that stages may write to, leaving the job as it was."""
     if isinstance(value, np.ndarray):
-        own = _aligned_zeros(value.shape, value.dtype, order)
-        own[...] = value
-        return own
+        return _aligned(value.shape, value, value.dtype, order)
     return copy.deepcopy(value) if isinstance(value, list) else value
 
 
@@ -157,9 +160,7 @@ def _arrays(job: Job, memory: Any) -> dict[str, Any]:
     order = dict.fromkeys(job["by_column"], "F")
     arrays = {name: _own(value, order.get(name, "C")) for name, value in job["values"].items()}
     for name, (shape, value, dtype) in job["filled"].items():
-        arrays[name] = _aligned_zeros(shape, dtype, order.get(name, "C"))
-        if value:
-            arrays[name][...] = value
+        arrays[name] = _aligned(shape, value, dtype, order.get(name, "C"))
     rows, edges, width = len(arrays["agents"]), len(arrays["edge_id"]), arrays["width"]
     shape = (job["board_rows"], width)
     board = np.zeros(shape) if memory is None else np.ndarray(shape, buffer=memory)

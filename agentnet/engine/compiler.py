@@ -1,7 +1,9 @@
 """Compiling kernels, binding them to arrays, and calling a chain of them without Python between."""
 
+import gc
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
@@ -35,13 +37,13 @@ def _register_helpers() -> None:
         # A call passes each array as seven words or more, which costs as much as a short row.
         # So does counting references.
         function, allocates = unregistered.pop()
-        inlined = {"forceinline": True, "_nrt": allocates, "pipeline_class": HelperCompiler}
-        register_jitable(**_OPTIONS, **inlined)(function)
+        inlined = {"forceinline": True, "no_cfunc_wrapper": True, "pipeline_class": HelperCompiler}
+        register_jitable(**_OPTIONS, **inlined, _nrt=allocates)(function)
 
 
 def compile_function(function: Callable[..., Any], **options: bool) -> Any:
     _register_helpers()
-    dispatcher = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
     dispatcher._cache = CheckedCache(fingerprint(function))
     return dispatcher
 
@@ -58,6 +60,18 @@ def _numba_type(kind: Any) -> Any:
     return types.CPointer(types.uint8 if kind.dtype == "bool" else entry)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes so many objects that looking among them for garbage adds a fifth."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 @cache
 def compile_kernel(kernel: Callable[..., None]) -> Any:
     """Numba's `CompileResult` for a function of (pointer to the packed arguments, round)."""
@@ -68,8 +82,9 @@ def compile_kernel(kernel: Callable[..., None]) -> Any:
     entry.__qualname__ = f"{kernel.__module__}.{kernel.__name__}"
     arguments = types.Tuple(list(map(_numba_type, parameters(kernel).values())))
     given = types.CPointer(arguments), types.int64
-    alone = compile_function(entry, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
-    alone.compile(given)
+    alone = compile_function(entry, no_cpython_wrapper=True, _nrt=False)
+    with _collector_paused():
+        alone.compile(given)
     return alone.overloads[given]
 
 

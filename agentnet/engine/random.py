@@ -93,26 +93,26 @@ def normals(index: Ints, ints: IntMatrix, floats: Matrix) -> None:
 
     Each pass is vectorised or has no branch on a draw, which the processor would guess wrong.
     """
-    keys, count = ints[0], len(index)
+    keys, rejected, count = ints[0], ints[1], len(index)
     out, radii, logs = floats[0], floats[1], floats[2]
     for at in range(count):
         keys[at] = fold(keys[at], index[at])
         out[at], radii[at] = _in_square(keys[at], 0)
-    _draw_again(count, ints, floats)
-    for at in range(count):
-        logs[at] = math.log(radii[at])
+        rejected[at] = _is_rejected(radii[at])
+    _accept(count, ints, floats)
     for at in range(count):
         out[at] = _polar(out[at], radii[at], logs[at])
 
 
 @helper
-def _draw_again(count: int, ints: IntMatrix, floats: Matrix) -> None:
-    """Replace the points that are rejected, until none is."""
+def _accept(count: int, ints: IntMatrix, floats: Matrix) -> None:
+    """Draw again for the points that are rejected, until none is. Then take the radii's logs."""
     keys, places, left, attempt = ints[0], ints[1], 0, 1
     out, radii, new_x, new_radii = floats[0], floats[1], floats[2], floats[3]
     for at in range(count):
+        is_rejected = places[at]
         keys[np.uint64(left)], places[np.uint64(left)] = keys[at], at
-        left += _is_rejected(radii[at])
+        left += is_rejected
     while left:
         _draw_points(keys[:left], attempt, new_x, new_radii)
         tried, left, attempt = left, 0, attempt + 1
@@ -121,6 +121,8 @@ def _draw_again(count: int, ints: IntMatrix, floats: Matrix) -> None:
             out[np.uint64(place)], radii[np.uint64(place)] = new_x[at], radius
             keys[np.uint64(left)], places[np.uint64(left)] = keys[at], place
             left += _is_rejected(radius)
+    for at in range(count):
+        floats[2, at] = math.log(radii[at])
 
 
 @vectorised
