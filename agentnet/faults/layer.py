@@ -210,6 +210,12 @@ def _check_one(fault: Fault, traffic: Traffic) -> None:
             f"kind: {fault.kind} loses messages, and this method sends increments, each of which "
             "must arrive. Use method.kind: robust_push_sum, which survives loss"
         )
+    may_lose = fault.loses or fault.kind == "python"
+    if may_lose and traffic.network.link_rule and traffic.clock.wait == "neighbours":
+        raise InputError(
+            f"kind: {fault.kind} can lose messages, and with `wait: neighbours` only one that "
+            "arrives tells whether its link was on. Use `wait: all`, which gives the same θ"
+        )
     if fault.resets and traffic.messages != "values":
         raise InputError(
             f"restart: neighbours keep count of this method's {traffic.messages}, so an agent "

@@ -45,6 +45,16 @@ def test_links_that_follow_theta_match_numpy_under_each_clock(varying):
         assert ledger(found)["sent"] == messages
 
 
+def test_lost_messages_are_counted_only_on_links_that_are_on():
+    lossy = _opinions(
+        {"kind": "radius", "radius": 0.5}, faults={"kind": "drop", "probability": 0.3}
+    )
+    waiting = simulate_virtual(lossy | {"clock": VIRTUAL | {"wait": "all"}})
+    assert ledger(waiting)["sent"] == ledger(simulate(lossy))["sent"]
+    with pytest.raises(InputError, match="Use `wait: all`"):
+        load(lossy | {"clock": VIRTUAL | {"wait": "neighbours"}})
+
+
 def _contacts(tmp_path, text, rounds=3, **keys):
     (tmp_path / "met.txt").write_text(text)
     varying = {"kind": "contacts", "file": str(tmp_path / "met.txt"), "resolution": 20, **keys}
