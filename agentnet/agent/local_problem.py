@@ -1,7 +1,7 @@
 """A problem written in the language, and where its agents' data and state are kept."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,14 +18,16 @@ from agentnet.agent.problem import (
 )
 from agentnet.agent.scope import Scope
 from agentnet.agent.symbolic.graph import DTYPES, Untraceable
+from agentnet.agent.trace.tracer import trace
 from agentnet.agent.translate import Translator
 from agentnet.engine.part import Part, Setting
 from agentnet.engine.random import random_key
 from agentnet.exact import ExactDict
 from agentnet.inputs.code import UserCode
+from agentnet.user_code.variables import Variables
 
-# Agents' records are padded to the longest, unless that takes so many times the room.
-_MOST_PADDING = 8
+# Agents' records are padded to the longest, unless that takes so many times the room and bytes.
+_MOST_PADDING, _HARMLESS_BYTES = 8, 2**28
 
 
 @dataclass
@@ -70,6 +72,8 @@ class LocalProblem:
             if part := self._compiled(routines, data, scope, translator):
                 return part, routines
             if not isinstance(obstacle := translator.obstacles["problem"], ChangesKind):
+                break
+            if obstacle.promotion[1] == "float" and _truncates(routines, scope + data):
                 break
             promoted.add(obstacle.promotion)
         routines.interpreted = True
@@ -156,6 +160,19 @@ class LocalProblem:
         return agents
 
 
+def _truncates(routines: ProblemRoutines, scope: Scope) -> bool:
+    """Whether it stores a float among integers, which it might not if it began with floats."""
+    if not Variables(routines.targets).assigns_items:
+        return False
+    probe = replace(routines, probing=True)
+    try:
+        traces = [trace(getattr(probe, it.function), it.over, probe, scope) for it in probe.calls]
+    except Untraceable:
+        return True
+    found = {(node.op, node.kind) for it in traces for node in it.graph.nodes}
+    return {("to_int", "i"), ("put", "i")} <= found
+
+
 def _by_name(agents: list[Any]) -> dict[str, list[Any]]:
     names = dict.fromkeys(name for agent in agents for name in agent if name != "number")
     return {name: [agent.get(name, _MISSING) for agent in agents] for name in names}
@@ -183,7 +200,8 @@ def _stacked(values: list[Any]) -> tuple[Any, Any] | None:
     if len({it.shape for it in values}) == 1:
         return np.array(values), None
     rows = np.array([len(it) for it in values])
-    if rows.max() > _MOST_PADDING * rows.mean():
+    room = len(values) * values[rows.argmax()].nbytes
+    if rows.max() > _MOST_PADDING * rows.mean() and room > _HARMLESS_BYTES:
         return None
     padded = np.zeros((len(values), rows.max(), *values[0].shape[1:]), values[0].dtype)
     padded[np.arange(rows.max()) < rows[:, None]] = np.concatenate(values)

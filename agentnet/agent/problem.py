@@ -83,6 +83,8 @@ class ProblemRoutines(Routines):
     state: list[str] | None = None
     # Whether a method may ask about the round again, which needs the state that it began with.
     replays: bool = False
+    # Whether a trace is only to show what the code does with the attributes that it starts with.
+    probing: bool = False
 
     def _agent(self, block: Block, row: Any, *, before: bool = False, owned: bool = False) -> Any:
         """Changes are kept if it is `owned`, and dropped on purpose `before`. Else it has none."""
@@ -133,7 +135,7 @@ class ProblemRoutines(Routines):
     def _with_changes(self, block: Block, row: Any, compute: Callable[[Any], Writes]) -> Writes:
         """What `compute(agent)` writes, and the agent's attributes that it changes."""
         agent = self._agent(block, row, owned=True)
-        if self.listed or self.options is None:
+        if self.listed or self.options is None or self.probing:
             return compute(agent)
         given = {
             name: (it, it.node if type(it) is Traced else None) for name, it in vars(agent).items()

@@ -125,6 +125,12 @@ class Variables:
         later = (it for it in self.functions if it.__name__ not in ("__init__", "setup"))
         return {name for function in later for name in _assigned_in(function.__code__)}
 
+    @property
+    def assigns_items(self) -> bool:
+        codes = (part for it in self.functions for part in _nested(it.__code__))
+        stores = {dis.opmap.get(name) for name in ("STORE_SUBSCR", "STORE_SLICE")}
+        return any(stores.intersection(it.co_code[::2]) for it in codes)
+
     @cached_property
     def only_appended(self) -> set[str]:
         """The names of logs: all that the code does with one is to append to it."""

@@ -36,7 +36,7 @@ def assert_back_ends_agree(run):
         ("import os", "os.mkdir('written')", "calls mkdir"),
         ("import os", "os._exit(3)", "calls _exit"),
         ("import time", "time.sleep(1000)", "calls sleep"),
-        ("import time", "agent = time.time()", "calls time"),
+        ("import time", "began = time.time()", "calls time"),
         ("import logging", "logging.warning('late')", "logging"),
         ("", "breakpoint()", "calls breakpoint"),
         ("", "while True: pass", "too many lines"),
@@ -271,6 +271,34 @@ def test_state_that_no_array_can_follow_is_interpreted(setup, body):
         f"    def direction(self, theta, agent, round, rng): {body}\n"
     )
     assert not load(run).compiled["problem"]
+    assert_back_ends_agree(run)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_the_median_of_nothing_is_nan():
+    body = "middle = np.median(theta[theta > 0.3])\nreturn np.where(np.isnan(middle), 1, middle) - theta"
+    assert tried(run := operator(function(body))).compiled["problem"]
+    assert_back_ends_agree(run)
+
+
+@pytest.mark.parametrize(
+    ("first", "compiled"), [("agent.total", False), ("1.0 * agent.total", True)]
+)
+def test_an_integer_that_becomes_a_float_is_an_integer_until_then(first, compiled):
+    run = custom(
+        f"""
+        class Late:
+            dimension = 3
+            def setup(self, agent, rng): agent.total = 0
+            def direction(self, theta, agent, round, rng):
+                if round < 5: return -theta
+                pull = np.full(3, {first})
+                pull[0] = 0.7
+                agent.total += 0.5
+                return pull - theta
+        """
+    )
+    assert tried(run).compiled["problem"] == compiled
     assert_back_ends_agree(run)
 
 

@@ -107,6 +107,10 @@ class Graph:
         self.bounds: dict[Node, int] = {}
         self.begin_path([])
 
+    @property
+    def nodes(self) -> list[Node]:
+        return list(self._nodes.values())
+
     def begin_path(self, choices: list[bool]) -> None:
         """The next run takes `choices` at its first conditions, and then True."""
         self._choices, self._serial = choices, 0

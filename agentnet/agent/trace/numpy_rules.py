@@ -260,8 +260,10 @@ def _sort(x: Any, axis: int | None = -1) -> Any:
 def _median(x: Any, axis: int | None = None) -> Any:
     ranked = _down(operations.sort, _axis_first(x.astype(float), axis))
     count = ranked.shape[0]
+    if isinstance(ranked.node.shape[0], Node):  # there may be none, whose median is NaN
+        ranked = _concatenate([ranked, full((1, *ranked.shape[1:]), math.nan)])
     middle = (ranked[(count - 1) // 2] + ranked[count // 2]) / 2
-    return np.where(np.isnan(ranked[-1]), math.nan, middle)
+    return np.where(np.isnan(ranked[count - 1]), math.nan, middle)
 
 
 def _round(x: Any, decimals: int = 0) -> Any:
