@@ -115,15 +115,13 @@ class Model:
         # A copy in torch's own memory, whose fixed alignment keeps BLAS results repeatable.
         return self.module(torch.from_numpy(inputs).to(self.dtype, copy=True))
 
-    def gradient(self, inputs: Inputs, labels: Ints, seed: int, factor: float) -> Vector:
-        """Of `factor` times the mean cross-entropy, in training mode. `seed` is for dropout."""
+    def gradient(self, inputs: Inputs, labels: Ints, seed: int) -> Vector:
+        """Of the mean cross-entropy, in training mode. `seed` is for dropout."""
         with _repeatably(seed, again=True), torch.enable_grad():
             loss = cross_entropy(self._logits(inputs), torch.from_numpy(labels))
             slopes = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
-        flat = np.empty(self._pieces[-1].stop)
-        for slope, piece in zip(slopes, self._pieces, strict=True):
-            np.multiply(slope.detach().to_dense().numpy().ravel(), factor, flat[piece], dtype=float)
-        return flat
+        dense = [it.detach().to_dense().numpy() for it in slopes]
+        return np.concatenate(dense, axis=None, dtype=float)
 
     def score(self, inputs: Inputs, labels: Ints) -> tuple[float, float]:
         """The mean cross-entropy and the accuracy, in evaluation mode."""

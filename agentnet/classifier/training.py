@@ -29,8 +29,9 @@ class Training:
         buffers = getattr(agent, "buffers", None)
         self.model.load(theta, buffers)
         gradient = self.model.gradient(
-            **self.sample(agent, k, rng), seed=rng.bit_generator.random_raw(), factor=-agent.weight
+            **self.sample(agent, k, rng), seed=rng.bit_generator.random_raw()
         )
         if buffers is not None:
             agent.buffers = self.model.buffers()
+        gradient *= -agent.weight
         return gradient
