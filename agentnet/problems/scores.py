@@ -1,6 +1,6 @@
 """A problem's scores at the θ that agents really hold, and not only at their mean."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -50,30 +50,30 @@ def with_own_scores(task: Task, setting: Setting, *, alone: bool, taken: Contain
             row["suboptimality"] = task.suboptimality(record.mean, row["objective"])
         return row
 
-    def scores(record: Record, own: Matrix) -> Iterator[dict[str, float]]:
+    def scores(record: Record, own: Matrix) -> dict[str, list[float]]:
         """Of θ̄, then of each of `own`. Together where they can be: a call costs more than a θ."""
         if not task.scores_rows:
-            yield score(record)
-            yield from (score(Record(record.round, it[None], it, record.arrays)) for it in own)
-            return
-        points = np.concatenate([record.mean[None], own])
+            each = (Record(record.round, it[None], it, record.arrays) for it in own)
+            rows = [score(record), *map(score, each)]
+            return {name: [row.get(name, np.nan) for row in rows] for name in rows[0]}
+        points, columns = np.concatenate([record.mean[None], own]), dict[str, list[float]]()
         for first in range(0, len(points), affordable):
             some = points[first : first + affordable]
-            columns = score(Record(record.round, some, some, record.arrays))
-            for cells in zip(*(column.tolist() for column in columns.values()), strict=True):
-                yield dict(zip(columns, cells, strict=True))
+            for name, values in score(Record(record.round, some, some, record.arrays)).items():
+                columns.setdefault(name, []).extend(values.tolist())
+        return columns
 
     def measure(record: Record) -> dict[str, float]:
         scored = last_count if record.round == setting.rounds else count
-        rows = record.theta[sampled(len(record.theta), scored)]
-        at_mean: Any = (abs(rows - record.mean) <= _ROUNDING * abs(rows)).all(axis=1)
-        found = scores(record, rows[~at_mean])
-        shared = next(found, {})
-        own = [shared if same else next(found, {}) for same in at_mean.tolist()] or [shared]
+        rows = record.theta.take(sampled(len(record.theta), scored), axis=0)
+        at_mean = (abs(rows - record.mean) <= _ROUNDING * abs(rows)).all(axis=1)
+        columns = scores(record, apart := rows.compress(~at_mean, axis=0))
+        shared = {name: values[0] for name, values in columns.items()}
+        alike = len(rows) - len(apart) if len(rows) else 1
         # A problem may give the mean over all agents itself, where that is cheap.
         means = {
-            name: shared.get(name + BY_EACH, sum(row.get(name, np.nan) for row in own) / len(own))
-            for name in shared
+            name: shared.get(name + BY_EACH, sum([first] * alike + own) / (alike + len(own)))
+            for name, (first, *own) in columns.items()
             if not name.endswith(BY_EACH)
         }
         shown = [name for name in means if task.main_scores is None or name in task.main_scores]

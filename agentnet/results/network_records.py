@@ -82,6 +82,9 @@ def _own_distances(theta: Matrix, solution: Matrix | str, counted: Any) -> dict[
 
 def _squared_distances(rows: Matrix, point: Vector) -> Vector:
     """In pieces that stay in the cache: a θ-sized temporary costs more than the arithmetic."""
+    if rows.size <= _PIECE:
+        gap = rows - point
+        return np.einsum("ij,ij->i", gap, gap)  # type: ignore[no-any-return]
     height = max(1, _PIECE // len(point))
     found = np.zeros(len(rows))
     for left in range(0, len(point), _PIECE):

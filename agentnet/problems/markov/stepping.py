@@ -1,8 +1,9 @@
 """Stepping a Gymnasium environment of each agent's own."""
 
 import operator
+import struct
 from bisect import bisect
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from agentnet.problems.markov.model import END
 from agentnet.problems.markov.policy_loops import reinforce
 
 _SEEDS = 2**63
+# A row of `transition`. Packing it takes a quarter of the time that assigning a tuple does.
+_ROW = struct.Struct("5q")
 
 
 def chosen_by(policy: UserCode, live: NumberedEnvironment, rng: np.random.Generator) -> int:
@@ -50,19 +53,24 @@ class Stepping:
         transition: IntMatrix,
         rewards: Matrix,
     ) -> None:
-        self._rows, self._draws = rows, Draws(step_key)
+        self._span, self._active, self._numbers = (
+            rows.span.data,
+            rows.active.data,
+            rows.numbers.data,
+        )
+        self._draws = Draws(step_key)
         self._lives = [NumberedEnvironment(it) for it in environment]
         self._theta, self._behaviour, self._episodes = theta, behaviour, episode
         self._features, self._longest, self._epsilon = features, longest, epsilon
-        self._transition, self._rewards = transition, rewards
+        self._transition, self._rewards = transition.data, cast(Any, rewards.data)
         self._encode = encoder_from(encoder) if encoder else None
         # The episode that each environment is really in. A resume or a restart replaces the list.
         self._current: list[list[int] | None] = [None] * len(environment)
 
     def __call__(self, k: int) -> None:
-        for row in range(*self._rows.span.tolist()):
-            if self._rows.active[row]:
-                number = self._rows.numbers.item(row)
+        for row in range(*self._span):
+            if self._active[row]:
+                number = self._numbers[row]
                 try:
                     self._act(row, self._lives[row], self._draws.at(number, k))
                 except (Exception, SystemExit) as error:
@@ -87,7 +95,7 @@ class Stepping:
         if encode:
             self._features[row, 1] = encode(live.state[None])[0]
         following = END if terminated else 1 if encode else live.state
-        self._transition[row] = state, following, 0, fresh, action
+        _ROW.pack_into(self._transition, row * _ROW.size, state, following, 0, fresh, action)
         episode.append(action)
         if terminated or truncated or len(episode) == self._longest + 1:
             episode.clear()
