@@ -6,6 +6,7 @@ Compiled code uses `simd_lowering`, takes a pointer or a vector for `values`, ne
 and `size` to be a literal, and checks no bounds.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -42,9 +43,25 @@ def root(lanes: Any) -> Any:
     return np.sqrt(lanes)
 
 
-def exp(lanes: Any) -> Any:
-    """Compiled, it is within one last digit, and the same on every CPU."""
-    return np.exp(lanes)
+def fma(one: Any, other: Any, term: Any) -> Any:
+    """Compiled, it rounds once."""
+    return one * other + term
+
+
+def _of_lanes(name: str) -> Callable[..., Any]:
+    def function(*lanes: Any) -> Any:
+        return getattr(np, name)(*lanes)
+
+    function.__name__ = name
+    return function
+
+
+# NumPy's functions of these names, for lanes alone. `simd_math` has their formulas.
+FUNCTIONS = (
+    *("exp", "expm1", "log", "log1p", "logaddexp", "power", "sin", "cos", "tanh"),
+    *("floor", "ceil", "rint", "trunc", "copysign"),
+)
+globals().update({name: _of_lanes(name) for name in FUNCTIONS})
 
 
 def finite(lanes: Any) -> bool:

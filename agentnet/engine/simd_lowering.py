@@ -1,6 +1,5 @@
 """Teaching Numba `engine.simd`. Lanes are a struct of LLVM vectors of at most four entries."""
 
-import math
 import operator
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
@@ -15,10 +14,10 @@ from numba.extending import lower_builtin, models, register_model
 from numba.np.arrayobj import populate_array
 
 from agentnet.engine import simd
+from agentnet.engine.simd_math import FUNCTIONS, Floats, call_llvm
 
 _DOUBLE, _BIT, _WORD = ir.DoubleType(), ir.IntType(1), ir.IntType(64)
 _WIDEST = 8
-_ROUNDER, _REST_OF_LN_2, _EXP_DEGREE = 1.5 * 2.0**52, 2.3190468138462996e-17, 13
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -88,62 +87,18 @@ def _lanewise(instruction: Any, _: Any, builder: Any, signature: Any, values: An
     return _joined(builder, [instruction(builder, *each) for each in zip(*operands, strict=True)])
 
 
-def _intrinsic(name: str, builder: Any, *values: Any) -> Any:
-    kind = values[0].type
-    count, prototype = getattr(kind, "count", None), ir.FunctionType(kind, [kind] * len(values))
-    full = f"llvm.{name}.{f'v{count}' if count else ''}f64"
-    return builder.call(cgutils.get_or_insert_function(builder.module, prototype, full), values)
-
-
-def _exp(builder: Any, x: Any) -> Any:
-    """2ⁿ·exp(r), with x = n·ln 2 + r and Taylor's series in r."""
-    count = getattr(x.type, "count", None)
-    words = ir.VectorType(_WORD, count) if count else _WORD
-
-    def of(number: float, kind: Any = x.type) -> Any:
-        return kind([number] * count if count else number)
-
-    # Beyond these the result is 0 or ∞ anyway. A NaN passes both comparisons by.
-    for symbol, bound in (("<", -750.0), (">", 710.0)):
-        x = builder.select(builder.fcmp_ordered(symbol, x, of(bound)), of(bound), x)
-    # Adding 1.5·2⁵² rounds to an integer, and leaves that in the lowest bits.
-    shifted = _intrinsic("fma", builder, x, of(1 / math.log(2)), of(_ROUNDER))
-    n = builder.fsub(shifted, of(_ROUNDER))
-    r = _intrinsic("fma", builder, n, of(-math.log(2)), x)
-    r = _intrinsic("fma", builder, n, of(-_REST_OF_LN_2), r)
-    # Estrin's scheme for the small terms: its chain of operations is a third as long as Horner's.
-    terms, power = [of(1 / math.factorial(it)) for it in range(2, _EXP_DEGREE + 1)], r
-    while len(terms) > 1:
-        pairs = zip(terms[::2], terms[1::2], strict=False)
-        odd = terms[-1:] * (len(terms) % 2)
-        terms = [_intrinsic("fma", builder, high, power, low) for low, high in pairs] + odd
-        power = builder.fmul(power, power)
-    result = _intrinsic(
-        "fma", builder, _intrinsic("fma", builder, terms[0], r, of(1.0)), r, of(1.0)
-    )
-    # In two factors, since 2ⁿ itself may not be a float.
-    whole = builder.sub(builder.bitcast(shifted, words), builder.bitcast(of(_ROUNDER), words))
-    half = builder.ashr(whole, of(1, words))
-    for exponent in (half, builder.sub(whole, half)):
-        bits = builder.shl(builder.add(exponent, of(1023, words)), of(52, words))
-        result = builder.fmul(result, builder.bitcast(bits, x.type))
-    return result
-
-
-def _at_once(instruction: Any, _: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _at_once(function: Any, _: Any, builder: Any, signature: Any, values: Any) -> Any:
     """For a long computation, which is worth moving the lanes into the CPU's widest vectors."""
-    if not isinstance(kind := signature.args[0], Lanes):
-        return instruction(builder, *values)
-    entries = [
-        it for piece in _pieces(builder, kind, values[0], kind) for it in _entries(builder, piece)
+    like, results = signature.return_type, list[Any]()
+    operands = [
+        [it for piece in _pieces(builder, *pair, like) for it in _entries(builder, piece)]
+        for pair in zip(signature.args, values, strict=True)
     ]
-    groups = [entries[at : at + _WIDEST] for at in range(0, len(entries), _WIDEST)]
-    results = (
-        it
-        for group in groups
-        for it in _entries(builder, instruction(builder, _vector(builder, group)))
-    )
-    return _joined(builder, [_vector(builder, list(islice(results, size))) for size in kind.sizes])
+    for at in range(0, like.width, _WIDEST):
+        given = (Floats(builder, _vector(builder, it[at : at + _WIDEST])) for it in operands)
+        results += _entries(builder, function(*given).value)
+    entries = iter(results)
+    return _joined(builder, [_vector(builder, list(islice(entries, it))) for it in like.sizes])
 
 
 def _compare(symbol: str, builder: Any, left: Any, right: Any) -> Any:
@@ -259,7 +214,7 @@ def _define_operators() -> None:
     for function, instruction in {
         operator.neg: make.fneg,
         operator.invert: make.not_,
-        abs: partial(_intrinsic, "fabs"),
+        abs: partial(call_llvm, "fabs"),
     }.items():
         _define(function, _lanes_among, partial(_lanewise, instruction), (Lanes,))
 
@@ -273,8 +228,10 @@ def define_simd() -> None:
     _define(simd.spread, lambda _, width: _literal(width, Lanes), _spread)
     _define(simd.total, lambda _: types.float64, _total)
     _define(simd.where, _selected, partial(_lanewise, ir.IRBuilder.select))
-    _define(simd.root, lambda kind: kind, partial(_lanewise, partial(_intrinsic, "sqrt")))
-    _define(simd.exp, lambda kind: kind, partial(_at_once, _exp))
+    _define(simd.root, lambda kind: kind, partial(_lanewise, partial(call_llvm, "sqrt")))
+    _define(simd.fma, _lanes_among, partial(_lanewise, partial(call_llvm, "fma")))
+    for name, formula in FUNCTIONS.items():
+        _define(getattr(simd, name), _lanes_among, partial(_at_once, formula))
     _define(simd.finite, lambda _: types.boolean, _finite)
     for function, entry in ((simd.stack_floats, types.float64), (simd.stack_ints, types.int64)):
         _define(function, partial(_stack_pointer, entry), _stack)

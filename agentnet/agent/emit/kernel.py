@@ -14,6 +14,7 @@ from agentnet.agent.emit.loops import WIDEST, Loops, Overwritten, Target, Value
 from agentnet.agent.emit.memory import LANE, Linear, NotInLanes, Text
 from agentnet.agent.symbolic.graph import DTYPES, Branch, Graph, Node, Shape, Trace, Write
 from agentnet.engine.part import Filled
+from agentnet.engine.simd import FUNCTIONS
 
 _IMPORTS = {
     "agentnet.engine.arrays": ("FlagPointer", "FloatPointer", "IntPointer"),
@@ -23,7 +24,7 @@ _IMPORTS = {
     "agentnet.engine.random": ("fold", "normal", "uniform"),
     "agentnet.engine.simd": (
         *("finite", "load", "root", "shifted", "spread", "stack_floats", "stack_ints", "store"),
-        *("exp", "total", "where", "window"),
+        *("fma", "total", "where", "window", *FUNCTIONS),
     ),
 }
 _RESERVED = {name for names in _IMPORTS.values() for name in names} | {"np", "abs", "range", "k"}
@@ -184,7 +185,7 @@ class _Writer:
         text = f"@kernel\ndef {self._name}(\n    k: int,\n{given}) -> None:\n{body}\n"
         if self._failures:
             text = f"FAILURES.update({self._failures!r})\n\n\n{text}"
-        words = set(re.findall(r"\w+", text))
+        words = set(re.findall(r"(?<![\w.])\w+", text))
         head = ["import numpy as np"] * ("np" in words)
         for module, names in _IMPORTS.items():
             if used := [name for name in names if name in words]:

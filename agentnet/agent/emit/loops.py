@@ -10,8 +10,11 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
 from agentnet.agent.emit.memory import LANE, Index, Linear, NotInLanes, Place, Text
 from agentnet.agent.symbolic.graph import Length, Node, Shape, Untraceable
+from agentnet.engine.simd import FUNCTIONS
 
 # A row of up to WIDEST floats is one set of lanes, and a longer one a loop over STRETCH at a time.
 WIDEST, STRETCH = 24, 16
@@ -33,7 +36,7 @@ _IN_LANES = {
     "absolute": "abs({})",
     "sqrt": "root({})",
     "where": "where({}, {}, {})",
-    "exp": "exp({})",
+    **{it: f"{it}({', '.join(['{}'] * getattr(np, it).nin)})" for it in FUNCTIONS},
     # As NumPy's, these pass a NaN on.
     "maximum": "where(({1} < {0}) | ({0} != {0}), {0}, {1})",
     "minimum": "where(({0} < {1}) | ({0} != {0}), {0}, {1})",
@@ -42,13 +45,13 @@ _ONE_AT_A_TIME = {
     "not": "(not {})",
     "to_float": "np.float64({})",
     "to_int": "np.int64({})",
-    "exp": "np.exp({})",
+    **{it: f"np.{_IN_LANES[it]}" for it in FUNCTIONS},
     "level": "(0 if {1} == 1 else {0} % {1} * {2})",
     "fold": "fold({}, {})",
     "uniform": "uniform({}, {})",
     "normal": "normal({}, {})",
 }
-_SLOW = ("divide", "sqrt", "exp")
+_SLOW = ("divide", "sqrt", *FUNCTIONS)
 _LITERALS = {"inf": "np.inf", "-inf": "(-np.inf)", "nan": "np.nan"}
 _IN_MEMORY = ("array", "put", "empty", "result", "draw")
 
