@@ -23,7 +23,7 @@ from numba.core.runtime import rtsys
 _DIGEST_SIZE = 32
 _PACKAGE = str(Path(__file__).parents[1])
 # These decide how every function is compiled.
-_TOOLS = ("compiler.py", "groups.py", "simd_lowering.py", "inlining.py")
+_TOOLS = ("compiler.py", "groups.py", "simd_lowering.py", "simd_math.py", "inlining.py")
 
 
 class CheckedCache(NullCache):  # type: ignore[misc]

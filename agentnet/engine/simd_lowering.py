@@ -1,4 +1,4 @@
-"""Teaching Numba `engine.simd`. Lanes are a struct of LLVM vectors of at most four entries."""
+"""Teaching Numba `engine.simd`. Lanes are a struct of LLVM vectors of at most eight entries."""
 
 import operator
 from collections.abc import Callable, Iterator
@@ -27,9 +27,13 @@ class Lanes(types.Type):  # type: ignore[misc]
 
     @property
     def sizes(self) -> list[int]:
-        """LLVM would break a vector of any other size into single numbers."""
-        fours, rest = divmod(self.width, simd.LANES)
-        return [simd.LANES] * fours + [2] * (rest // 2) + [1] * (rest % 2)
+        """LLVM would break a vector of any other size into single numbers.
+
+        A short row is quicker in narrow vectors, fewer of which straddle two cache lines.
+        """
+        most = _WIDEST if self.width >= 2 * _WIDEST else simd.LANES
+        rest = [size for size in (4, 2, 1) if self.width % most & size]
+        return [most] * (self.width // most) + rest
 
     @property
     def struct(self) -> Any:
@@ -141,8 +145,10 @@ def _spread(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 def _total(_: Any, builder: Any, signature: Any, values: Any) -> Any:
     pieces = _pieces(builder, signature.args[0], values[0], signature.args[0])
-    fours = [piece for piece in pieces if piece.type.count == simd.LANES]
-    terms = [entry for piece in pieces[len(fours) :] for entry in _entries(builder, piece)]
+    entries = [entry for piece in pieces for entry in _entries(builder, piece)]
+    whole = len(entries) - len(entries) % simd.LANES
+    fours = [_vector(builder, entries[at : at + simd.LANES]) for at in range(0, whole, simd.LANES)]
+    terms = entries[whole:]
     if fours:
         a, b, c, d = _entries(builder, reduce(builder.fadd, fours))
         terms.insert(0, builder.fadd(builder.fadd(a, c), builder.fadd(b, d)))

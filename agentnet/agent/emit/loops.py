@@ -1,7 +1,8 @@
 """Loops that evaluate expressions. A node is computed where it is used, unless it is worth keeping.
 
 Arithmetic is never reordered. A sum adds its terms in turn, or along contiguous memory as
-`simd.total` does; which of the two depends on shapes alone, so every block gets the same bits.
+`simd.total` does, and a large matrix product rounds once for each term. Which it is depends on
+shapes alone, so every block gets the same bits.
 """
 
 from collections import Counter
@@ -10,49 +11,15 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
-
+from agentnet.agent.emit.forms import IN_LANES, LITERALS, SLOW, bare, form_of
 from agentnet.agent.emit.memory import LANE, Index, Linear, NotInLanes, Place, Text
-from agentnet.agent.symbolic.graph import Length, Node, Shape, Untraceable
-from agentnet.engine.simd import FUNCTIONS
+from agentnet.agent.symbolic.graph import Length, Node, Shape, Untraceable, fixed
 
 # A row of up to WIDEST floats is one set of lanes, and a longer one a loop over STRETCH at a time.
 WIDEST, STRETCH = 24, 16
+_ROWS_AT_ONCE = 4
 _LONGEST_EXPRESSION = 64
 
-_IN_LANES = {
-    "add": "({} + {})",
-    "subtract": "({} - {})",
-    "multiply": "({} * {})",
-    "divide": "({} / {})",
-    "less": "({} < {})",
-    "less_equal": "({} <= {})",
-    "equal": "({} == {})",
-    "not_equal": "({} != {})",
-    "and": "({} & {})",
-    "or": "({} | {})",
-    "not": "(~{})",
-    "negative": "(-{})",
-    "absolute": "abs({})",
-    "sqrt": "root({})",
-    "where": "where({}, {}, {})",
-    **{it: f"{it}({', '.join(['{}'] * getattr(np, it).nin)})" for it in FUNCTIONS},
-    # As NumPy's, these pass a NaN on.
-    "maximum": "where(({1} < {0}) | ({0} != {0}), {0}, {1})",
-    "minimum": "where(({0} < {1}) | ({0} != {0}), {0}, {1})",
-}
-_ONE_AT_A_TIME = {
-    "not": "(not {})",
-    "to_float": "np.float64({})",
-    "to_int": "np.int64({})",
-    **{it: f"np.{_IN_LANES[it]}" for it in FUNCTIONS},
-    "level": "(0 if {1} == 1 else {0} % {1} * {2})",
-    "fold": "fold({}, {})",
-    "uniform": "uniform({}, {})",
-    "normal": "normal({}, {})",
-}
-_SLOW = ("divide", "sqrt", *FUNCTIONS)
-_LITERALS = {"inf": "np.inf", "-inf": "(-np.inf)", "nan": "np.nan"}
 _IN_MEMORY = ("array", "put", "empty", "result", "draw")
 
 
@@ -144,7 +111,8 @@ class Loops:
                 self._call(node if node.op == "call" else node.args[0])
             elif node.shape:
                 place = self.allocate(node.shape, node.kind)
-                self.assign(lambda index: (place.pointer, place.address(index)), node)
+                if not (_is_large_product(node) and self._multiply(node, place)):
+                    self.assign(lambda index: (place.pointer, place.address(index)), node)
                 self.kept[node] = place
             else:
                 self.attempt(lambda: self._keep_number(node), node)
@@ -152,6 +120,40 @@ class Loops:
 
     def _keep_number(self, node: Node) -> None:
         self.kept[node] = self._named(node, self._compute(node, ())).text
+
+    def _multiply(self, product: Node, place: Place) -> bool:
+        """Several rows of a matrix product at a time, so that no sum waits for its last term."""
+        terms, (height, width) = product.args[0], fixed(product.shape)
+
+        def rows(top: Linear, count: int) -> None:
+            def stretch(across: Linear) -> None:
+                zeros = f"spread(0.0, {self._width})"
+                sums = {
+                    (top.plus(Linear(at)), across): self.text.assign("sum", zeros)
+                    for at in range(count)
+                }
+                with self.loop(terms.shape[0]) as inner:
+                    for index, name in sums.items():
+                        at = self._source_index(terms, (inner, *index))
+                        one, other = (self.value(it, at).text for it in terms.args[0].args)
+                        self.text.add(f"{name} = fma({one}, {other}, {name})")
+                for index, name in sums.items():
+                    self.store(place.pointer, place.address(index), Value(name, lanes=True))
+
+            if not self._in_lanes(width, stretch):
+                raise NotInLanes
+
+        def write() -> None:
+            with self.loop(done := height - height % _ROWS_AT_ONCE, _ROWS_AT_ONCE) as top:
+                rows(top, _ROWS_AT_ONCE)
+            if done < height:
+                rows(Linear(done), height - done)
+
+        try:
+            self.attempt(write, product)
+        except NotInLanes:
+            return False
+        return True
 
     def assign(self, target: Target, node: Node) -> None:
         """Store `node`. A chain of puts is its base, and then each put in place."""
@@ -207,7 +209,7 @@ class Loops:
     def store(self, pointer: str, address: Linear, value: Value) -> None:
         if address.factor(LANE) not in (0, 1) or (value.lanes and not address.factor(LANE)):
             raise NotInLanes
-        text = value.text if value.text.isidentifier() else self.text.assign("x", _bare(value.text))
+        text = value.text if value.text.isidentifier() else self.text.assign("x", bare(value.text))
         if not address.factor(LANE):
             self.text.add(f"{pointer}[{address}] = {text}")
         else:
@@ -259,7 +261,7 @@ class Loops:
 
     def value(self, node: Node, index: Index) -> Value:
         if node.op == "literal":
-            return Value(_LITERALS.get(node.detail, node.detail))
+            return Value(LITERALS.get(node.detail, node.detail))
         if isinstance(kept := self.kept.get(node), str):
             return Value(kept)
         if not node.shape:
@@ -280,7 +282,7 @@ class Loops:
         while node.op == "view":
             node = node.args[0]
         hint = node.detail.rpartition(".")[2] if node.op == "array" else "x"
-        return Value(self.text.assign(hint, _bare(value.text)), value.lanes)
+        return Value(self.text.assign(hint, bare(value.text)), value.lanes)
 
     def _compute(self, node: Node, index: Index) -> Value:
         if node.op == "name":
@@ -294,10 +296,10 @@ class Loops:
         }
         again = not moved.issuperset(self._open) or (self._users[node] > 1 and self._costly(node))
         # Slow operations are worth a pass of their own, in which they can fill the lanes.
-        again |= node.op in _SLOW and self._width > 0 and not _has_lanes(index) and _is_long(node)
-        if again and node is not self._root:
+        again |= node.op in SLOW and self._width > 0 and not _has_lanes(index) and _is_long(node)
+        if (again or _is_large_product(node)) and node is not self._root:
             raise KeepFirst(node)
-        if node.op != "reduce" and (node.op in _IN_LANES or not _has_lanes(index)):
+        if node.op != "reduce" and (node.op in IN_LANES or not _has_lanes(index)):
             return self._elementwise(node, index)
         try:
             if node.op != "reduce":
@@ -311,7 +313,7 @@ class Loops:
     def _is_costly(self, node: Node) -> bool:
         if node.op in (*_IN_MEMORY, "flatten", "name", "literal") or not node.shape:
             return False
-        cheap = node.op in (*_IN_LANES, "view", "to_float") and node.op not in _SLOW
+        cheap = node.op in (*IN_LANES, "view", "to_float") and node.op not in SLOW
         return not cheap or any(self._users[it] < 2 and self._costly(it) for it in node.args)
 
     def _elementwise(self, node: Node, index: Index) -> Value:
@@ -324,11 +326,7 @@ class Loops:
             raise NotInLanes
         if op in ("maximum", "minimum"):
             values = [self._named(node, it) for node, it in zip(nodes, values, strict=True)]
-        form = None if lanes else _ONE_AT_A_TIME.get(op)
-        form = form or _IN_LANES.get(op) or f"np.{op}({', '.join(['{}'] * len(values))})"
-        if op in ("floor_divide", "remainder") and nodes[0].kind == "i":
-            form = _integer_division(op, nodes[1]) or form
-        return Value(form.format(*(value.text for value in values)), lanes)
+        return Value(form_of(op, nodes, lanes=lanes).format(*(it.text for it in values)), lanes)
 
     def _reduce(self, node: Node, index: Index) -> Value:
         source, start = node.args
@@ -343,11 +341,11 @@ class Loops:
         begins = f"spread({first.text}, {self._width})" if lanes and not first.lanes else first.text
         if lanes and node.kind != "f":
             raise NotInLanes
-        result = Value(self.text.assign("sum", _bare(begins)), lanes)
+        result = Value(self.text.assign("sum", bare(begins)), lanes)
         with self.loop(source.shape[0]) as position:
             term = self.value(source, (position, *index))
             joined = self._combine(node.detail.split()[0], [result, term], [node, source])
-            self.text.add(f"{result.text} = {_bare(joined.text)}")
+            self.text.add(f"{result.text} = {bare(joined.text)}")
         return result
 
     def _add_lanes(self, source: Node, index: Index, sums: list[str]) -> None:
@@ -362,7 +360,7 @@ class Loops:
             indent = "    " * (self.text.depth - 1)
             self.text.lines.insert(opening, f"{indent}{name} = spread(0.0, {STRETCH})")
             self.text.add(f"{name} = {name} + {term.text}")
-        sums.append(name if carried else _bare(term.text))
+        sums.append(name if carried else bare(term.text))
 
     def _source_index(self, view: Node, index: Index) -> Index:
         found = []
@@ -469,11 +467,16 @@ class Loops:
         return f"window({first}, ({', '.join(map(self.number, shape))},))"
 
 
-def _integer_division(op: str, divisor: Node) -> str | None:
-    """Python's operator compiles faster than NumPy's function, but differs on zero."""
-    if divisor.op == "literal" and divisor.detail != "0":
-        return "({} // {})" if op == "floor_divide" else "({} % {})"
-    return None
+def _is_large_product(node: Node) -> bool:
+    if (node.op, node.detail, node.kind, len(node.shape)) != ("reduce", "add", "f", 2):
+        return False
+    (terms, start), (height, width) = node.args, node.shape
+    if (terms.op, len(terms.args), start.op, start.detail) != ("view", 1, "literal", "0.0"):
+        return False
+    plain = terms.args[0].op == "multiply" and all(it.shape for it in terms.args[0].args)
+    return (
+        plain and isinstance(height, int) and isinstance(width, int) and height >= 2 * _ROWS_AT_ONCE
+    )
 
 
 def _is_long(node: Node) -> bool:
@@ -482,13 +485,3 @@ def _is_long(node: Node) -> bool:
 
 def _has_lanes(index: Index) -> bool:
     return any(position.factor(LANE) for position in index)
-
-
-def _bare(text: str) -> str:
-    """Without brackets that enclose all of it."""
-    depth = 0
-    for character in text[:-1]:
-        depth += (character == "(") - (character == ")")
-        if not depth:
-            return text
-    return text[1:-1] or text
