@@ -1,6 +1,7 @@
 """A user's own method and problem in one process, beside JAX on one core and vectorised NumPy."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -13,13 +14,15 @@ import numpy as np
 import agentnet
 from benchmarks.contenders import PEERS, ROOT
 from benchmarks.frame import REPEATS, Line, require_same
-from benchmarks.programs import PROGRAMS, config
+from benchmarks.programs import LARGER, PROGRAMS, config
 
 # Agents: the rounds that agentnet runs. The baselines reach their rate in fewer.
 ROUNDS = {8: 500_000, 100: 50_000, 1000: 5000, 100_000: 200}
 _BASELINES_SHARE = {"jax": 0.1, "numpy": 0.02}
 # After so many rounds θ is compared: exactly, or where the two draw apart, by its mean.
 _EXACT, _SETTLED = 6, 60
+# glibc would hand each large temporary back to the system, which can halve a baseline's rate.
+_KEEP_PAGES = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(1 << 30))
 
 
 def _run(run):
@@ -37,12 +40,18 @@ def _baseline(library, name, data, rounds, *rest):
     python = PEERS / "python" if library == "jax" else sys.executable
     rounds = max(int(rounds * _BASELINES_SHARE[library]), 4)
     command = [python, "-m", "benchmarks.baselines.stacked", library, name, data, rounds, *rest]
-    done = subprocess.run(map(str, command), cwd=ROOT, stdout=subprocess.PIPE, check=True)
+    done = subprocess.run(
+        map(str, command),
+        cwd=ROOT,
+        env=os.environ | _KEEP_PAGES,
+        stdout=subprocess.PIPE,
+        check=True,
+    )
     return json.loads(done.stdout)
 
 
 def _race(name, agents, rounds, shuffled=False):
-    run, draws = config(name, agents, rounds, shuffled), PROGRAMS[name][2]
+    run, draws = config(name, agents, rounds, shuffled), (PROGRAMS | LARGER)[name][2]
     checked = _SETTLED if draws and agents < 100_000 else _EXACT
     with tempfile.TemporaryDirectory() as folder:
         theta = agentnet.run(run | {"rounds": checked}, folder, 1, figure=False).theta[:8]
@@ -73,3 +82,7 @@ def lines():
         yield Line(f"{work}, shuffled", "rounds/s", ours, "JAX", jax["rate"], at_least=1)
         yield Line(f"{work}, shuffled", "rounds/s", ours, "NumPy", numpy["rate"], at_least=2)
     yield Line("over JAX, as a geometric mean", "x", statistics.geometric_mean(ratios), at_least=2)
+    for name in LARGER:
+        ours, _, jax, numpy = _race(name, 100, 500)
+        yield Line(f"{name}, 100 agents", "rounds/s", ours, "JAX", jax["rate"], at_least=1)
+        yield Line(f"{name}, 100 agents", "rounds/s", ours, "NumPy", numpy["rate"], at_least=2)

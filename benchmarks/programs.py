@@ -2,7 +2,7 @@
 
 import numpy as np
 
-DIMENSION, RECORDS, BATCH = 10, 20, 4
+DIMENSION, RECORDS, BATCH, HIDDEN = 10, 20, 4, 64
 
 
 class LeastSquares:
@@ -47,6 +47,55 @@ class Quadratic(LeastSquares):
 
     def prox(self, v, rho, agent):
         return agent.vectors @ ((agent.moment + rho * v) @ agent.vectors / (agent.values + rho))
+
+
+class WideLeastSquares(LeastSquares):
+    features, records, dimension = 100, 200, 100
+
+    def setup(self, agent, rng):
+        agent.inputs = rng.normal(size=(self.records, self.features)) / self.features**0.5
+        agent.targets = rng.normal(size=self.records)
+
+    def direction(self, theta, agent, round, rng):
+        return agent.inputs.T @ (agent.targets - agent.inputs @ theta) / self.records
+
+
+class Softmax(WideLeastSquares):
+    features, records, dimension = 64, 100, 64 * 10
+
+    def setup(self, agent, rng):
+        super().setup(agent, rng)
+        agent.targets = np.eye(10)[rng.integers(10, size=self.records)]
+
+    def direction(self, theta, agent, round, rng):
+        scores = agent.inputs @ theta.reshape(self.features, -1)
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        errors = agent.targets - odds / odds.sum(axis=1, keepdims=True)
+        return (agent.inputs.T @ errors).ravel() / self.records
+
+
+class TanhNetwork(WideLeastSquares):
+    features, records, dimension = 50, 100, 51 * HIDDEN
+
+    def initial(self, agent):
+        return np.sin(np.arange(self.dimension))
+
+    def direction(self, theta, agent, round, rng):
+        inner, outer = theta[:-HIDDEN].reshape(-1, HIDDEN), theta[-HIDDEN:]
+        hidden = np.tanh(agent.inputs @ inner)
+        errors = agent.targets - hidden @ outer
+        back = agent.inputs.T @ (np.outer(errors, outer) * (1 - hidden**2))
+        return np.concatenate([back.ravel(), hidden.T @ errors]) / self.records
+
+
+class Reweighted(WideLeastSquares):
+    features, records, dimension = 50, 100, 50
+
+    def direction(self, theta, agent, round, rng):
+        errors = agent.targets - agent.inputs @ theta
+        weighted = agent.inputs / (1 + errors**2)[:, None]
+        curvature = agent.inputs.T @ weighted + np.eye(self.features)
+        return np.linalg.solve(curvature, errors @ weighted)
 
 
 class Dsa:
@@ -107,6 +156,13 @@ PROGRAMS = {
     "clipped momentum": (ClippedMomentum, LeastSquares, False),
     "relaxed ADMM": (RelaxedAdmm, Quadratic, False),
 }
+# Each agent's own arithmetic is most of these, so the baselines have BLAS on their side.
+LARGER = {
+    "least squares, 200 × 100": (Dsa, WideLeastSquares, False),
+    "softmax regression": (Dsa, Softmax, False),
+    "a tanh network": (Dsa, TanhNetwork, False),
+    "Newton steps": (Dsa, Reweighted, False),
+}
 
 
 def ring(agents, shuffled=False):
@@ -116,7 +172,7 @@ def ring(agents, shuffled=False):
 
 
 def config(name, agents, rounds, shuffled=False):
-    method, problem, _ = PROGRAMS[name]
+    method, problem, _ = (PROGRAMS | LARGER)[name]
     graph = {"edges": ring(agents, shuffled).tolist()} if shuffled else {"graph": "ring"}
     return {
         "rounds": rounds,

@@ -14,7 +14,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.programs import BATCH, DIMENSION, RECORDS, STEP, ring
+from benchmarks.programs import BATCH, DIMENSION, HIDDEN, RECORDS, STEP, ring
 
 _LARGEST_DENSE = 100
 
@@ -30,7 +30,7 @@ class Stacked:
 
     def __init__(self, xp, data, others, mix):
         self.xp, self.data, self.others, self.mix = xp, data, others, mix
-        self.zeros = xp.zeros((len(next(iter(data.values()))), DIMENSION))
+        self.zeros = xp.zeros(data["theta"].shape)
 
     def matvec(self, matrices, vectors):
         return (
@@ -62,8 +62,33 @@ class Stacked:
     def noisy_goal(self, theta, draw):
         return self.data["goal"] - theta + 0.1 * draw.normal(theta.shape)
 
-    def dsa(self, direction):
-        return (self.zeros,), lambda it, draw: (self.mix(it[0]) + STEP * direction(it[0], draw),)
+    def softmax(self, theta, draw):
+        inputs, targets = self.data["inputs"], self.data["targets"]
+        scores = inputs @ theta.reshape(len(theta), inputs.shape[2], -1)
+        odds = self.xp.exp(scores - scores.max(axis=2, keepdims=True))
+        errors = targets - odds / odds.sum(axis=2, keepdims=True)
+        return (inputs.mT @ errors).reshape(theta.shape) / inputs.shape[1]
+
+    def tanh_network(self, theta, draw):
+        inputs, outer = self.data["inputs"], theta[:, -HIDDEN:]
+        hidden = self.xp.tanh(inputs @ theta[:, :-HIDDEN].reshape(len(theta), -1, HIDDEN))
+        errors = self.data["targets"] - self.matvec(hidden, outer)
+        back = inputs.mT @ (errors[..., None] * outer[:, None] * (1 - hidden**2))
+        parts = [back.reshape(len(theta), -1), self.vecmat(errors, hidden)]
+        return self.xp.concatenate(parts, axis=1) / inputs.shape[1]
+
+    def reweighted(self, theta, draw):
+        inputs = self.data["inputs"]
+        errors = self.data["targets"] - self.matvec(inputs, theta)
+        weighted = inputs / (1 + errors**2)[..., None]
+        curvature = inputs.mT @ weighted + self.xp.eye(inputs.shape[2])
+        return self.xp.linalg.solve(curvature, self.vecmat(errors, weighted)[..., None])[..., 0]
+
+    def dsa(self, direction, start=0):
+        def step(state, draw):
+            return (self.mix(state[0]) + STEP * direction(state[0], draw),)
+
+        return (self.zeros + start,), step
 
     def tracking(self, direction):
         def step(state, draw):
@@ -104,6 +129,12 @@ class Stacked:
             "Gaussian noise": partial(self.tracking, self.noisy_goal),
             "clipped momentum": partial(self.clipped_momentum, self.least_squares),
             "relaxed ADMM": self.relaxed_admm,
+            "least squares, 200 × 100": partial(self.dsa, self.least_squares),
+            "softmax regression": partial(self.dsa, self.softmax),
+            "a tanh network": partial(
+                self.dsa, self.tanh_network, np.sin(np.arange(self.zeros.shape[1]))
+            ),
+            "Newton steps": partial(self.dsa, self.reweighted),
         }[name]()
 
 

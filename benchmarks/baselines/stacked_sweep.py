@@ -25,7 +25,8 @@ def main(name, runs, agents, rounds):
     others = neighbours(int(agents))
     one = partial(jax_run, jax, name, others, jax_mixings(others)[0], rounds=int(rounds))
     keys = jax.random.split(jax.random.key(0), seeds)
-    theta = jax.pmap(jax.vmap(one))({"inputs": inputs, "targets": targets}, keys)
+    data = {"inputs": inputs, "targets": targets, "theta": np.zeros_like(inputs[..., 0, :])}
+    theta = jax.pmap(jax.vmap(one))(data, keys)
     assert np.isfinite(theta).all()
 
 
