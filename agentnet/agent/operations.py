@@ -10,7 +10,7 @@ from agentnet.agent.symbolic import expressions as ex
 from agentnet.agent.symbolic.array import Traced, is_traced, lift
 from agentnet.engine import random
 from agentnet.engine.arrays import IntMatrix, Ints, Matrix, Vector
-from agentnet.engine.simd import where
+from agentnet.engine.simd import LANES, load, store, where
 
 _WORTH_A_BATCH = 8
 
@@ -198,7 +198,10 @@ def solve(matrix: Matrix, right: Matrix, x: Matrix, regular: Ints, upper: Matrix
             x[pivot, column], x[best, column] = x[best, column], x[pivot, column]
         for row in range(pivot + 1, size):
             factor = upper[row, pivot] / upper[pivot, pivot]
-            for column in range(pivot + 1, size):
+            # Lanes may start left of the pivot, where nothing is read again.
+            for at in range(size - LANES, max(pivot + 1 - LANES, -1), -LANES):
+                store(upper[row], at, load(upper[row], at) - factor * load(upper[pivot], at))
+            for column in range(pivot + 1, size % LANES):
                 upper[row, column] -= factor * upper[pivot, column]
             for column in range(x.shape[1]):
                 x[row, column] -= factor * x[pivot, column]
