@@ -16,7 +16,7 @@ class Fanout(NamedTuple):
     """Outgoing edges under the virtual clock: row r has `start[r]`..`start[r + 1] - 1`."""
 
     start: Ints
-    # Its place in this block, where `peer` is -1, and else in the network.
+    # Its place in its receiver's block, and that block's place among the peers, or -1 for this one.
     edge: Ints
     peer: Ints
     # The board's column for its message, and an incoming edge that is on whenever it is.

@@ -6,7 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from virtual_harness import ledger, simulate_virtual
 
+from agentnet.config.load import load
+from agentnet.errors import RunStopped
 from agentnet.faults.status import COLUMNS
+from agentnet.runtime.clocks.virtual.block import VirtualBlock
+from agentnet.runtime.clocks.virtual.events import EDGE, HEADER
+from agentnet.runtime.clocks.virtual.jobs import clocked, virtual_jobs
 
 AGENTS, ROUNDS = 6, 14
 _TIMES = st.sampled_from([0.25, 0.5, 1.0, 2.0, 3.001])
@@ -144,3 +149,21 @@ def test_a_problems_samples_survive_a_cut_in_mid_step(problem):
     whole, spread = simulate_virtual(config), simulate_virtual(config, 2, restart_at=17, then=3)
     assert (whole["theta"] != 1).any()
     assert spread["theta"].tobytes() == whole["theta"].tobytes()
+
+
+@pytest.mark.parametrize(("edge", "extra"), [(0, 0), (4, 0), (-1, 0), (np.nan, 0), (1, 1)])
+def test_mail_for_no_edge_from_another_block_is_refused(edge, extra):
+    """Of the four edges into agents 0 and 1, the first comes from agent 1 and the second from 3."""
+    config = {
+        "rounds": 2,
+        "clock": {"kind": "virtual", "period_ms": 1},
+        "network": {"graph": "ring", "agents": 4},
+        "problem": {"kind": "consensus", "dimension": 3},
+    }
+    job, _ = virtual_jobs(clocked(load(config)), [np.arange(2), np.arange(2, 4)], None)
+    block, row = VirtualBlock(job), np.zeros(HEADER + 3)
+    row[EDGE] = 1
+    block.take(row)
+    row[EDGE] = edge
+    with pytest.raises(RunStopped, match="wrong form"):
+        block.take(np.append(row, [0.0] * extra))

@@ -35,7 +35,7 @@ def _run(plan, jobs, start, stop):
 
     def swap(number, frames, period):
         for peer, frame in frames.items():
-            wires[number, peer].put(frame)
+            wires[number, peer].put(frame.copy())
         return {peer: wires[peer, number].get(timeout=120) for peer in frames}
 
     running = [VirtualBlock(job) for job in jobs]

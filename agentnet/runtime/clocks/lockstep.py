@@ -93,8 +93,12 @@ class Lockstep(Schedule):
             8 * program.width * jobs[blocks[0]]["board_rows"] if shares and blocks else 0
             for blocks in hosts
         ]
-        compiled = all(is_kernel(stage.function) for stage in program.part.stages)
-        return Launch(lockstep_worker.__name__, jobs, jobs[0]["stages"], memory, pin=compiled)
+        stages = jobs[0]["stages"]
+        return Launch(lockstep_worker.__name__, jobs, stages, memory, pin=self._is_compiled)
+
+    @property
+    def _is_compiled(self) -> bool:
+        return all(is_kernel(stage.function) for stage in self.plan.program.part.stages)
 
     def drive(self, processes: AgentProcesses) -> None:
         if self.plan.task.stream is not None and self.plan.rounds:

@@ -22,7 +22,9 @@ POSTED, FETCHED, READ = 9, 10, 11
 IN_PYTHON, REASON = 12, 13
 # How many agents are `ready`, and the step of the latest event.
 READY, AT_STEP = 14, 15
-EVENT_SIZE = 16
+# Rows of the inbox that have come after those `FETCHED`.
+UNSORTED = 16
+EVENT_SIZE = 17
 
 # An agent's row of `progress`: its step; what it is doing, since when and until when; and how many
 # more neighbours' times of arrival it must know before it can tell when its wait ends.

@@ -7,24 +7,32 @@ from typing import Any
 
 import numpy as np
 
-from agentnet.engine.arrays import Ints, Matrix
+from agentnet.engine.arrays import Ints, Vector
 from agentnet.engine.block import Block
 from agentnet.engine.part import Phase, Stage
 from agentnet.engine.program import Job
-from agentnet.engine.stages import BoundStages
-from agentnet.runtime.clocks.virtual import agenda, events, queues, waiting
+from agentnet.engine.stages import BoundStages, Runner
+from agentnet.errors import RunStopped
+from agentnet.runtime.clocks.virtual import agenda, events, frames, queues, waiting
 from agentnet.runtime.clocks.virtual.agenda import NEVER
 from agentnet.runtime.clocks.virtual.pool import Pool
 from agentnet.runtime.clocks.virtual.samples import SampleFeed, load_sample
 
 # As `call_kernel` calls it: room for a result and an exception, the packed arguments, and k.
 _PYTHON_STAGE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, ctypes.c_int64)
-# The clock's own kernels.
-KERNELS = (
-    *(events.run_events, events.begin_first_steps, agenda.schedule_all, agenda.release_barrier),
-    *(queues.enqueue, queues.collect, waiting.begin_waiting, waiting.shorten_wait, load_sample),
-    events.enter_python,
-)
+
+
+def clock_kernels(job: Job) -> list[Any]:
+    """Those of the clock's own that a block needs."""
+    values, clock = job["values"], job["clock"]
+    return [
+        *(events.run_events, events.enter_python, queues.enqueue, queues.collect),
+        events.begin_first_steps if clock["in_flight"] is None else agenda.schedule_all,
+        *[agenda.release_barrier] * clock["barrier"],
+        *[waiting.begin_waiting, waiting.shorten_wait] * values["awaited"],
+        *[load_sample] * ("stream" in job["filled"]),
+        *[frames.seal_frames, frames.sort_mail] * bool(job["peers"]),
+    ]
 
 
 class VirtualBlock(Block):
@@ -41,6 +49,8 @@ class VirtualBlock(Block):
         self.idle: Callable[[int], None] = lambda period: None
         self._has_begun = self._clock["in_flight"] is not None
         self._error: BaseException | None = None
+        self._kernels = clock_kernels(job)
+        self._places = {peer: at for at, peer in enumerate(self.peers)}
         self._bind()
         if self._has_begun:
             self._call(agenda.schedule_all)
@@ -53,24 +63,20 @@ class VirtualBlock(Block):
         def theirs(first: Phase, last: Phase) -> list[Any]:
             return [it for at, it in zip(phases, self.stages, strict=True) if first <= at <= last]
 
-        def ours(*kernels: Any, wanted: Any = True) -> list[Any]:
-            stages = [Stage(Phase.BEGIN, it).by_name() for it in kernels if wanted]
-            return BoundStages(stages, arrays).stages
+        def ours(*kernels: Any) -> list[Any]:
+            return _bound([it for it in kernels if it in self._kernels], arrays).stages
 
-        sample, waits = ours(load_sample, wanted="stream" in arrays), arrays["awaited"]
+        sample = ours(load_sample)
         chains = {
-            events.PUBLISH: sample
-            + theirs(Phase.BEGIN, Phase.POST)
-            + ours(waiting.begin_waiting, wanted=waits),
+            events.PUBLISH: sample + theirs(Phase.BEGIN, Phase.POST) + ours(waiting.begin_waiting),
             events.SEND: theirs(Phase.TRANSIT, Phase.TRANSIT)
-            + ours(queues.enqueue)
-            + ours(waiting.shorten_wait, wanted=waits),
+            + ours(queues.enqueue, waiting.shorten_wait),
             events.UPDATE: sample + ours(queues.collect) + theirs(Phase.ARRIVE, Phase.CHECK),
             events.NEXT_STEP: theirs(Phase.NEXT_STEP, Phase.NEXT_STEP),
-            events.RELEASE: ours(agenda.release_barrier, wanted=self._clock["barrier"]),
+            events.RELEASE: ours(agenda.release_barrier),
             events.FETCH_SAMPLES: [self.samples.fetch],
         }
-        entering = ours(events.enter_python, wanted=any(map(callable, chain(*chains.values()))))
+        entering = ours(events.enter_python)
 
         def calls(stage: Any) -> list[Any]:
             return [*entering, _PYTHON_STAGE(self._guarded(stage))] if callable(stage) else [stage]
@@ -78,15 +84,7 @@ class VirtualBlock(Block):
         self._alive = [list(chain(*map(calls, it))) for _, it in sorted(chains.items())]
         arrays["chain_calls"] = np.array(list(map(_address, chain(*self._alive))), np.int64).ravel()
         arrays["chain_starts"] = np.cumsum([0, *map(len, self._alive)])
-        called: list[Any] = [
-            events.run_events,
-            events.begin_first_steps,
-            agenda.schedule_all,
-            queues.collect,
-        ]
-        called.append(agenda.release_barrier)
-        self._bound = {it: BoundStages([Stage(Phase.BEGIN, it).by_name()], arrays) for it in called}
-        self._runners = {it: to.phases(Phase.BEGIN, Phase.BEGIN) for it, to in self._bound.items()}
+        self._runners: dict[Any, tuple[Runner, BoundStages]] = {}
 
     def _guarded(self, stage: Callable[[int], None]) -> Callable[..., None]:
         """An exception cannot pass through compiled code, which stops if `IN_PYTHON` stays set."""
@@ -102,7 +100,10 @@ class VirtualBlock(Block):
         return call
 
     def _call(self, kernel: Any) -> None:
-        self._runners[kernel](0, 1)
+        if kernel not in self._runners:
+            bound = _bound([kernel], self.arrays)
+            self._runners[kernel] = bound.phases(Phase.BEGIN, Phase.BEGIN), bound
+        self._runners[kernel][0](0, 1)
         if self._event[agenda.IN_PYTHON]:
             # Only a signal can reach a stage before its guard is up.
             raise self._error or KeyboardInterrupt
@@ -162,9 +163,20 @@ class VirtualBlock(Block):
             if self.pool.make_room():
                 self._bind()
 
-    def take(self, rows: Matrix) -> None:
-        if self.pool.receive(rows):
-            self._bind()
+    def frames(self, peers: list[int]) -> dict[int, Vector]:
+        """What these are to be sent. The frames are valid until the next call."""
+        self._call(frames.seal_frames)
+        sealed, ends = self.arrays["frames"], [0, *self.arrays["frame_ends"].tolist()]
+        return {it: sealed[ends[(at := self._places[it])] : ends[at + 1]] for it in peers}
+
+    def take(self, mail: Vector) -> None:
+        size = events.HEADER + self.arrays["width"]
+        if not len(mail) % size:
+            if self.pool.receive(mail.reshape(-1, size)):
+                self._bind()
+            self._call(frames.sort_mail)
+        if len(mail) % size or self._event[agenda.UNSORTED]:
+            raise RunStopped("a frame of the wrong form arrived")
 
     def release(self, at: int) -> None:
         self._event[agenda.BARRIER] = at
@@ -182,6 +194,10 @@ class VirtualBlock(Block):
 
     def state(self) -> dict[str, Any]:
         return super().state() | self.pool.in_flight()
+
+
+def _bound(kernels: list[Any], arrays: dict[str, Any]) -> BoundStages:
+    return BoundStages([Stage(Phase.BEGIN, it).by_name() for it in kernels], arrays)
 
 
 def _address(stage: Any) -> tuple[int, int]:

@@ -114,9 +114,16 @@ def virtual_jobs(plan: RoundsPlan, blocks: list[Ints], state: dict[str, Any] | N
         owner[program.edge_sender] * plan.agents + program.edge_sender, kind="stable"
     )
     starts = row_starts(owner[program.edge_sender], len(blocks))
+    in_block = np.empty(len(by_sender), np.int64)
+    for job in jobs:
+        in_block[job["values"]["edge_id"]] = np.arange(len(job["values"]["edge_id"]))
     for number, job in enumerate(jobs):
         values, rows = job["values"], len(blocks[number])
-        values |= _fanout(plan, values, by_sender[starts[number] : starts[number + 1]], owner)
+        values |= _fanout(
+            plan, job, by_sender[starts[number] : starts[number + 1]], owner, in_block
+        )
+        values["is_remote"] = owner[values["edge_sender"]] != number
+        job["filled"]["frame_ends"] = ((len(job["peers"]),), 0, "int64")
         values["alone"] = int(len(blocks) == 1)
         job["filled"]["agenda"] = ((2 * rows, 2), 2 * agenda.NEVER, "int64")
         job["filled"]["ready"] = ((rows,), 0, "int64")
@@ -126,9 +133,9 @@ def virtual_jobs(plan: RoundsPlan, blocks: list[Ints], state: dict[str, Any] | N
     return jobs
 
 
-def _fanout(plan: RoundsPlan, block: dict[str, Any], edges: Ints, owner: Ints) -> dict[str, Any]:
-    """The fields of a `Fanout`, for the `edges` that leave the block's agents."""
-    network, traffic = plan.network, plan.faults.traffic
+def _fanout(plan: RoundsPlan, job: Job, edges: Ints, owner: Ints, in_block: Ints) -> dict[str, Any]:
+    """The fields of a `Fanout`, for the `edges` that leave the block's agents, and its border."""
+    block, network, traffic = job["values"], plan.network, plan.faults.traffic
     rows = np.searchsorted(block["agents"], network.sender[edges])
     peer, reverse = owner[network.receiver[edges]], network.reverse[edges]
     is_ours = peer == owner[block["agents"][0]]
@@ -136,13 +143,14 @@ def _fanout(plan: RoundsPlan, block: dict[str, Any], edges: Ints, owner: Ints) -
     start = row_starts(rows, len(block["agents"]))
     return {
         "fanout_start": start,
-        "fanout_edge": np.where(is_ours, np.searchsorted(block["edge_id"], edges), edges),
-        "fanout_peer": np.where(is_ours, -1, peer),
+        "fanout_edge": in_block[edges],
+        "fanout_peer": np.where(is_ours, -1, np.searchsorted(job["peers"], peer)),
         "fanout_column": block["own_column"] + (rows if plan.program.reverse is None else back),
         "fanout_back": np.where(reverse < 0, block["edge_start"][rows], back),
         "fanout_uplink_ms": np.zeros(len(edges)),
         "fanout_most": int(np.diff(start).max()),
         "fanout_flag": traffic.width if traffic.silences else -1,
+        "border_rows": np.unique(rows[~is_ours]),
     }
 
 

@@ -9,8 +9,15 @@ from agentnet.engine.arrays import IntMatrix, Ints, Matrix
 from agentnet.engine.kernels import jit
 from agentnet.errors import RunStopped
 from agentnet.limits import MAX_VALUES_IN_FLIGHT
-from agentnet.runtime.clocks.virtual.agenda import FETCHED, FREE_SLOT, FREE_SLOTS, POSTED, READ
-from agentnet.runtime.clocks.virtual.events import EDGE, HEADER, TIME
+from agentnet.runtime.clocks.virtual.agenda import (
+    FETCHED,
+    FREE_SLOT,
+    FREE_SLOTS,
+    POSTED,
+    READ,
+    UNSORTED,
+)
+from agentnet.runtime.clocks.virtual.events import HEADER
 from agentnet.runtime.clocks.virtual.queues import ARRIVES, LAST, NEXT, NO_SLOT, SLOT_SIZE
 
 # In a checkpoint: the slots edge by edge, each with its edge in place of `NEXT`; and their numbers.
@@ -48,9 +55,13 @@ class Pool:
         head[edges[first], NEXT] = heads + np.flatnonzero(first)
         head[edges[last], LAST] = heads + np.flatnonzero(last)
         arrays["slot_pool"] = np.concatenate([head, pool])
-        arrays["event_outbox"] = np.zeros((2 * self._most, HEADER + width))
+        self._set_outbox(np.zeros((2 * self._most, HEADER + width)))
         arrays["event_inbox"] = np.zeros((0, HEADER + width))
         self._add_slots(heads + 2 * self._most + 2)
+
+    def _set_outbox(self, outbox: Matrix) -> None:
+        self._arrays["event_outbox"] = outbox
+        self._arrays["frames"] = np.zeros(outbox.size + len(self._arrays["frame_ends"]))
 
     def _add_slots(self, count: int) -> None:
         arrays, event, old = self._arrays, self._event, len(self._arrays["slot_pool"])
@@ -64,7 +75,7 @@ class Pool:
         arrays, event = self._arrays, self._event
         slots, outbox = len(arrays["slot_payloads"]), arrays["event_outbox"]
         if len(outbox) - event[POSTED] < self._most:
-            arrays["event_outbox"] = _grown(outbox, 2 * len(outbox))
+            self._set_outbox(_grown(outbox, 2 * len(outbox)))
             return True
         if event[FREE_SLOTS] > self._most + slots // 3:
             return False
@@ -77,21 +88,17 @@ class Pool:
         self._add_slots(slots)
         return True
 
-    def posted(self) -> Matrix:
-        """Empties the outbox. The rows are valid until the event loop next runs."""
-        rows: Matrix = self._arrays["event_outbox"][: self._event[POSTED]]
-        self._event[POSTED] = 0
-        return rows
-
     def receive(self, rows: Matrix) -> bool:
+        """They join the inbox, as yet unsorted."""
         arrays, event = self._arrays, self._event
-        inbox, unread = arrays["event_inbox"], int(event[FETCHED] - event[READ])
-        rows = np.concatenate([inbox[event[READ] : event[FETCHED]], rows])
-        rows[unread:, EDGE] = np.searchsorted(arrays["edge_id"], rows[unread:, EDGE].astype(int))
-        if grows := len(rows) > len(inbox):
-            inbox = arrays["event_inbox"] = _grown(inbox, 2 * len(rows))
-        inbox[: len(rows)] = rows[np.argsort(rows[:, TIME], kind="stable")]
-        event[READ], event[FETCHED] = 0, len(rows)
+        inbox, end, grows = arrays["event_inbox"], int(event[FETCHED]), False
+        if end + len(rows) > len(inbox):
+            unread = inbox[event[READ] : end]
+            end = len(unread)
+            if grows := 2 * (end + len(rows)) > len(inbox):
+                inbox = arrays["event_inbox"] = _grown(inbox, 4 * (end + len(rows)))
+            inbox[:end], event[READ], event[FETCHED] = unread, 0, end
+        inbox[end : end + len(rows)], event[UNSORTED] = rows, len(rows)
         return grows
 
     def in_flight(self) -> dict[str, Any]:

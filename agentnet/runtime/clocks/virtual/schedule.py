@@ -8,7 +8,7 @@ from agentnet.results.recorder import Recorder
 from agentnet.runtime.clocks.lockstep import Lockstep
 from agentnet.runtime.clocks.lockstep_protocol import Item
 from agentnet.runtime.clocks.virtual import worker
-from agentnet.runtime.clocks.virtual.block import KERNELS
+from agentnet.runtime.clocks.virtual.block import clock_kernels
 from agentnet.runtime.clocks.virtual.jobs import clocked, shown_agents, virtual_jobs
 from agentnet.runtime.processes.agent_processes import Launch
 from agentnet.runtime.processes.placement import Placement
@@ -36,9 +36,12 @@ class VirtualClock(Lockstep):
         here.simulate()
 
     def launch(self) -> Launch:
-        jobs, ours = self._jobs(), [Stage(Phase.BEGIN, it).by_name() for it in KERNELS]
+        jobs = self._jobs()
+        ours = [Stage(Phase.BEGIN, it).by_name() for it in clock_kernels(jobs[0])]
         memory = [0] * len(self.placement.hosts)
-        return Launch(worker.__name__, jobs, jobs[0]["stages"] + ours, memory, pin=False)
+        return Launch(
+            worker.__name__, jobs, jobs[0]["stages"] + ours, memory, pin=self._is_compiled
+        )
 
     def _store(self, pieces: list[Item]) -> None:
         super()._store(pieces)
