@@ -37,6 +37,8 @@ class Program:
     node: Node | None = None
     # Whether a message's last float says whether it is sent.
     silences: bool = False
+    # Whether it has only the first few agents, whose `edge_sender` names others too.
+    is_sample: bool = False
 
     @property
     def agents(self) -> int:
@@ -91,7 +93,6 @@ class Program:
         edges = int(self.edge_start[count])
         sample = replace(
             self.part,
-            stages=[replace(it, rowwise=False) for it in self.part.stages],
             per_agent={name: _head(it, count) for name, it in self.part.per_agent.items()},
             per_edge={name: _head(it, edges) for name, it in self.part.per_edge.items()},
         )
@@ -101,6 +102,7 @@ class Program:
             self,
             part=sample,
             node=None,
+            is_sample=True,
             edge_start=self.edge_start[: count + 1],
             edge_sender=self.edge_sender[:edges] % count,
             reverse=None if self.reverse is None else self.reverse[:edges] % max(edges, 1),
@@ -128,9 +130,10 @@ class Program:
         boards = boards or [[index] for index in range(len(blocks))]
         routes, state = _Routes(self, blocks, boards), self.upgrade(state) if state else {}
         stages = self.stages(exchanges=len(blocks) > 1)
+        alone = not (counter or self.is_sample) and len(blocks[0]) == self.agents
         common = {
             "stages": [stage.by_name() for stage in stages],
-            "rowwise": not counter and all(stage.rowwise for stage in stages),
+            "rowwise": alone and all(stage.rowwise for stage in stages),
         }
         for members in boards:
             for index, job in self._board_jobs(blocks, members, routes, state):

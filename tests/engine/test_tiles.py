@@ -142,3 +142,10 @@ def test_what_keeps_state_for_the_whole_block_runs_round_by_round(change):
     config = {"rounds": 5, "network": {"graph": "ring", "agents": 16}, "problem": PROBLEM}
     with in_tiles(1):
         assert block_of(config | {"method": {"step": 0.05}} | change).rounds_at_once == 1
+
+
+def test_a_trials_few_agents_are_not_tiled():
+    plan = load(on_a_path(fails_later_for_earlier_agents))
+    ((_, job),) = plan.program.first(8).jobs([np.arange(8)])
+    with in_tiles(1):
+        assert Block(job).rounds_at_once == 1
