@@ -8,7 +8,7 @@ import copy
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,8 +38,8 @@ _ON_SELF = (
 )
 _UNREPEATABLE = (
     "gave different results for the same inputs, so runs would differ between placements and after "
-    "a resume. Draw random numbers from `rng` alone, read no clock, and keep nothing in global "
-    "variables"
+    "a resume. Draw random numbers from `rng` alone, read no clock, take no `hash` of text, and "
+    "keep nothing in global variables"
 )
 
 History = list[dict[str, Any]]
@@ -150,12 +150,17 @@ class Trial:
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
             first = Variables(_targets(block))
+            # Only interpreted code is run apart, and kernels change no data.
+            checksums = first.checksums() if apart else []
             for step in range(_ROUNDS):
                 if apart and step == _ROUNDS - 1:
                     block = _block(program, block.state())
                 self._scatter(block.arrays, step)
                 before = Variables(_targets(block)) if step == 1 else None
-                _round(block, self.first_round + step, apart=apart)
+                with _hashing_text_anew(first) if self._first else nullcontext():
+                    _round(block, self.first_round + step, apart=apart)
+                if apart and step < _ROUNDS - 1:
+                    self._changed.update(it[0] for it in first.checksums() if it not in checksums)
                 if before:
                     aged = _age(first, before, really=ages)
                 shown = [it for it in block.arrays if it in _RESULTS or it in own]
@@ -175,6 +180,24 @@ class Trial:
         arrays["direction"][...] = generator(step, "F").normal(size=arrays["direction"].shape)
         for name in filter(arrays.__contains__, ("edge_status", "edge_delay")):
             arrays[name][...] = 0
+
+
+@contextmanager
+def _hashing_text_anew(variables: Variables) -> Iterator[None]:
+    """As every other process does."""
+
+    def salted(value: Any) -> int:
+        is_text = "'" in repr(value) and sys._getframe(1).f_code.co_name != "__hash__"
+        return hash((value, 1) if is_text else value)
+
+    spaces = [it for it in variables.namespaces.values() if "hash" not in it]
+    for namespace in spaces * ("hash" in variables.words):
+        namespace["hash"] = salted
+    try:
+        yield
+    finally:
+        for namespace in spaces:
+            namespace.pop("hash", None)
 
 
 def _block(program: Program, state: dict[str, Any] | None) -> Block:

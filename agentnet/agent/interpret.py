@@ -57,14 +57,17 @@ class Interpreter:
         _ = self.routines.targets
         self._may_change = call.get("may_change") if self.routines.is_users else None
         self._variables: Variables | None = None
+        self._checksums: list[tuple[str, int]] = []
         self._round = 0
 
-    def verify(self) -> None:
+    def verify(self, *, thoroughly: bool = True) -> None:
         """Stop the run at state that the trial did not see change, and so could not clear."""
         if self._variables is None:
             return
-        cleared = self._may_change or ()
-        if hidden := [it for it in self._variables.changed() if it not in cleared]:
+        changed, cleared = self._variables.changed(), self._may_change or ()
+        if thoroughly:
+            changed += [it[0] for it in self._variables.checksums() if it not in self._checksums]
+        if hidden := [it for it in changed if it not in cleared]:
             cause = f"{self.routines.code} {UNDECLARED.format(hidden[0])}"
             raise AgentError(int(self._arrays["agents"][0]), self._round, cause)
 
@@ -82,8 +85,9 @@ class Interpreter:
         arrays["suspect"][0] = True
         if self._may_change is not None and self._variables is None:
             self._variables = Variables(self.routines.targets)
+            self._checksums = self._variables.checksums()
         elif k // _ROUNDS_A_LOOK > self._round // _ROUNDS_A_LOOK:
-            self.verify()
+            self.verify(thoroughly=False)
         self._round = max(self._round, k)
         for at in self._places():
             try:

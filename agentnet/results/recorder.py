@@ -92,7 +92,14 @@ class Recorder:
                 np.save(self.path / "solution.npy", self._plan.solution)
             return None
         before, config = read_summary(self.path), self.path / "config.yaml"
-        kept = before.keys() & {"name", "inputs", "data_files", "originals", "compiled"}
+        kept = before.keys() & {
+            "name",
+            "inputs",
+            "data_files",
+            "working_folder",
+            "originals",
+            "compiled",
+        }
         self.summary |= {key: before[key] for key in kept}
         checkpoint = read_checkpoint(self.path)
         # Format 1 kept the config's digest here, and not in the summary.
@@ -116,9 +123,8 @@ class Recorder:
         """Those of the user's code, if there is any, with the versions that the run began with."""
         if files := watched_files():
             files.folders = (os.path.join(os.path.abspath(self.path), ""),)
-            now = dict(files.digests)
-            files.digests.update(self.summary["data_files"])
-            files.expect(now)
+            began_in = self.summary.setdefault("working_folder", os.getcwd())
+            files.began_with(self.summary["data_files"], began_in)
             self._plan.name_files(files)
         return files
 

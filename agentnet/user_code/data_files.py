@@ -50,6 +50,7 @@ class DataFiles:
         self.digests: dict[str, str] = {}
         self._held, self._changed = set[str](), set[str]()
         self._written, self._shared = set[str](), set[str]()
+        self._moved: dict[str, str] = {}
         self._starts_programs = False
         # The run's own, with a separator at its end.
         self.folders: tuple[str, ...] = ()
@@ -72,8 +73,15 @@ class DataFiles:
 
     def expect(self, digests: Mapping[str, str]) -> None:
         for path, digest in digests.items():
-            if self.digests.setdefault(path, digest) != digest:
+            then = self._moved.get(path, digest)
+            if then != digest or self.digests.setdefault(path, digest) != digest:
                 self._changed.add(path)
+
+    def began_with(self, digests: Mapping[str, str], folder: str) -> None:
+        """Those of a run that is resumed, and the working folder that their names started from."""
+        now, self.digests = self.digests, dict(digests)
+        self._moved = {os.path.abspath(os.path.relpath(it, folder)): digests[it] for it in digests}
+        self.expect(now)
 
     def add_named(self, sources: Iterable[tuple[str, bytes]], given: Iterable[str]) -> None:
         """Those that a C library may open: named in the code's text, or `given` to it."""

@@ -1,15 +1,18 @@
 """The variables that users' code can reach: its globals, closures and objects' attributes."""
 
 import dis
+import pickle
 import random
 import sys
+import warnings
+import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache, partial
 from itertools import islice, pairwise
 from operator import is_, setitem
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import CodeType, FunctionType, GeneratorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +21,7 @@ from agentnet.user_code.libraries import is_own_namespace
 
 # Anything larger is taken to be data, which would be slow to copy.
 _MOST_BYTES = 1 << 20
+_MOST_SUMMED = 1 << 26
 _MOST_ENTRIES = 1000
 _ABSENT = object()
 GLOBAL_GENERATOR = "a global random generator"
@@ -86,6 +90,7 @@ class Variables:
         self.words: set[str] = set()
         self.all: list[Variable] = []
         self.arrays: list[Any] = []
+        self._large: list[tuple[str, Any]] = []
         # Objects whose insides cannot be seen, by the name that leads to each.
         self.opaque: list[tuple[str, Any]] = []
         self.namespaces: dict[int, dict[str, Any]] = {}
@@ -144,6 +149,10 @@ class Variables:
         found = [it.name for it in self.all if it.get() is not it.value]
         found += [name for holder, unset in self._unset for name in unset(holder)]
         return found + [name for name, same, _ in self._saved if not same()]
+
+    def checksums(self) -> list[tuple[str, int]]:
+        """Of the data that `changed` cannot see into. Each takes a pass over it."""
+        return [(name, _checksum(value)) for name, value in self._large + self.opaque]
 
     def grown(self) -> list[tuple[str, Any, list[Any]]]:
         """Each list that has become longer, with its name and its new entries."""
@@ -217,6 +226,8 @@ class Variables:
             self.arrays.append(value)
             if value.flags.writeable and value.nbytes <= _MOST_BYTES:
                 self._save(name, value.copy, partial(np.copyto, value))
+            elif value.flags.writeable:
+                self._large.append((name, value))
         elif isinstance(value, np.random.Generator):
             bits = value.bit_generator
             self._generator(name, lambda: bits.state, partial(setattr, bits, "state"))
@@ -277,6 +288,23 @@ class Variables:
             self._unset.append((attributes, lambda now: now.keys() - before))
             held += [self._entry(key, attributes, key) for key in attributes]
         return [(name, type(value)), *held]
+
+
+def _checksum(value: Any) -> int:
+    """Of an array, tensor, table, torch module or iterator. Logs, locks and the like give 0."""
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        if isinstance(value, GeneratorType):
+            frame = value.gi_frame
+            return zlib.crc32(repr(frame and (frame.f_lasti, frame.f_locals)).encode())
+        if isinstance(value, Iterator):
+            return zlib.crc32(pickle.dumps(value))
+        if hasattr(type(value), "named_buffers"):
+            return hash(tuple(map(_checksum, value.state_dict().values())))
+        if hasattr(type(value), "__array__"):
+            array = np.atleast_1d(value.detach() if hasattr(type(value), "detach") else value)
+            rows = np.ascontiguousarray(array[:: 1 + array.nbytes // _MOST_SUMMED])
+            return 0 if rows.dtype == object else zlib.crc32(rows.view(np.uint8).data)
+    return 0
 
 
 def _numpys_state() -> Any:

@@ -276,8 +276,9 @@ def test_state_that_no_array_can_follow_is_interpreted(setup, body):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_the_median_of_nothing_is_nan():
-    body = "middle = np.median(theta[theta > 0.3])\nreturn np.where(np.isnan(middle), 1, middle) - theta"
-    assert tried(run := operator(function(body))).compiled["problem"]
+    body = "m = np.median(theta[theta > 0.3])\nreturn np.where(np.isnan(m), 1, m) - theta"
+    run = operator(function(body))
+    assert tried(run).compiled["problem"]
     assert_back_ends_agree(run)
 
 

@@ -193,6 +193,36 @@ def test_an_observation_outside_its_space_never_reaches_a_kernel():
         final(config(problem))
 
 
+class SeedsEveryone(Stays):
+    def reset(self, *, seed=None, options=None):
+        np.random.seed(seed % 2**32)
+        return 0, {}
+
+
+class GetsHarder(Stays):
+    episodes = 0
+
+    def reset(self, *, seed=None, options=None):
+        self.episodes += 1
+        return 0, {}
+
+    def step(self, action):
+        return 0, 1 - (self.episodes > 30), False, False, {}
+
+
+def test_an_environment_that_seeds_the_global_generator_is_refused():
+    environment = {"make": SeedsEveryone, "options": {"wanders": True}}
+    with pytest.raises(InputError, match="same seed"):
+        task_of({"kind": "td", "discount": 0.9, "environments": environment}).try_code()
+
+
+def test_an_environment_that_comes_to_depend_on_its_past_ends_the_run():
+    problem = {"kind": "td", "discount": 0.9, "environments": GetsHarder, "horizon": 3}
+    assert task_of(problem).try_code() == []
+    with pytest.raises(AgentError, match="another episode for the same seed"):
+        final(config(problem, 2, 200))
+
+
 def test_check_finds_an_environment_that_ignores_its_seed():
     environment = {"make": Stays, "options": {"wanders": True}}
     with pytest.raises(InputError, match="same seed"):

@@ -75,6 +75,18 @@ def test_resume_refuses_a_changed_file_until_it_is_put_back(when):
         assert run.summary["rounds"] == rounds
 
 
+def test_a_resume_from_another_folder_must_find_the_same_file(monkeypatch):
+    write("1", **READERS["after the trial"])
+    run = agentnet.run(CONFIG, processes=1, figure=False)
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    Path("target.txt").write_text("5")
+    with pytest.raises(agentnet.RunStopped, match=r"elsewhere/target\.txt"):
+        agentnet.resume(run.path, processes=1, rounds=6)
+    Path("target.txt").write_text("1")
+    assert agentnet.resume(run.path, processes=1, rounds=6).theta.mean() == pytest.approx(1)
+
+
 def test_a_change_during_a_sweep_fails_the_later_runs():
     edit = "def edit(theta, round):\n    if round == 7: Path('target.txt').write_text('5')\n"
     write("1", **READERS["on import"] | {"top": f"T = {READ}\n{edit}    return 0"})

@@ -103,12 +103,17 @@ def stepping_part(
 
 
 def try_environments(task_set: TaskSet, policy: UserCode | None) -> list[str]:
-    """A used environment and a new one must play the same episode from the same seed."""
+    """A used environment and a new one must play the same episode from the same seed.
 
-    def play(env: NumberedEnvironment) -> list[Any]:
+    The new one has company, as it has in a process with other agents.
+    """
+
+    def play(env: NumberedEnvironment, beside: NumberedEnvironment | None = None) -> list[Any]:
         rng, seen = generator(0, "trial"), []
         env.reset(1)
-        for _ in range(50):
+        for step in range(50):
+            if beside and (not step or any(beside.step(0)[1:])):
+                beside.reset(2)
             action = chosen_by(policy, env, rng) if policy else int(rng.integers(env.actions))
             seen.append((env.state, action, outcome := env.step(action)))
             if any(outcome[1:]):
@@ -119,7 +124,7 @@ def try_environments(task_set: TaskSet, policy: UserCode | None) -> list[str]:
         with blaming(f"problem.environments.{at}"):
             used = NumberedEnvironment(environment)
             play(used)
-            if not same(play(used), play(NumberedEnvironment(environment))):
+            if not same(play(used), play(NumberedEnvironment(environment), used)):
                 raise InputError(
                     "the same seed gave different episodes, so a run could not be repeated or "
                     "resumed. Draw from `self.np_random` in an environment, and `rng` in a policy"

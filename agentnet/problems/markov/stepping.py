@@ -14,6 +14,7 @@ from agentnet.engine.random import Draws
 from agentnet.environments.numbered import NumberedEnvironment
 from agentnet.errors import AgentError, describe
 from agentnet.inputs.code import UserCode
+from agentnet.inputs.trials import same
 from agentnet.problems.markov.features import encoder_from
 from agentnet.problems.markov.model import END
 from agentnet.problems.markov.policy_loops import reinforce
@@ -21,6 +22,11 @@ from agentnet.problems.markov.policy_loops import reinforce
 _SEEDS = 2**63
 # A row of `transition`. Packing it takes a quarter of the time that assigning a tuple does.
 _ROW = struct.Struct("5q")
+_LONGEST_VERIFIED = 2000
+_NOT_BY_ITS_SEED = (
+    "its environment gave another episode for the same seed and actions, so results would depend "
+    "on --processes and a resume. Draw from `self.np_random`, and keep nothing between episodes"
+)
 
 
 def chosen_by(policy: UserCode, live: NumberedEnvironment, rng: np.random.Generator) -> int:
@@ -66,8 +72,26 @@ class Stepping:
         self._encode = encoder_from(encoder) if encoder else None
         # The episode that each environment is really in. A resume or a restart replaces the list.
         self._current: list[list[int] | None] = [None] * len(environment)
+        self._given, self._spares, self._round = environment, dict[int, NumberedEnvironment](), 0
+
+    def verify(self) -> None:
+        """Play one agent's episode again, as a resume would. The trial saw only the first ones."""
+        rows = [
+            row
+            for row, episode in enumerate(self._episodes)
+            if episode is self._current[row] and 1 < len(episode) <= _LONGEST_VERIFIED
+        ]
+        for row in rows[:1]:
+            if row not in self._spares:
+                self._spares = {row: NumberedEnvironment(self._given[row])}
+            spare, (seed, *actions) = self._spares[row], self._episodes[row]
+            spare.reset(seed)
+            reward = [spare.step(action)[0] for action in actions][-1]
+            if not same((spare.state, reward), (self._lives[row].state, self._rewards[row, 0])):
+                raise AgentError(self._numbers[row], self._round, _NOT_BY_ITS_SEED)
 
     def __call__(self, k: int) -> None:
+        self._round = k
         for row in range(*self._span):
             if self._active[row]:
                 number = self._numbers[row]

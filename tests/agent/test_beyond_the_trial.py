@@ -1,5 +1,6 @@
-"""A clock that decides a result is found before the run, however late the code would read it."""
+"""What no short trial shows: a clock that is read late, or data that changes late."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -45,7 +46,7 @@ def check(lines):
         ("if elapsed() > 3600: pull = pull / 2", r"time.time\(\) in model.py, line 8"),
         ("if datetime.now().year > 3000: return 0 * pull", "datetime.now"),
         ("if round > 99: pull[0] += np.random.default_rng().normal()", "default_rng"),
-        ("pull += np.random.default_rng(abs(hash(f'agent {agent}'))).normal()", "hash"),
+        ("if round > 99: pull += hash(f'agent {agent}') % 7", "hash"),
         ("for _ in range(3):\n    pull = pull / 2\n    if elapsed() > 3600: break", "time.time"),
     ],
 )
@@ -67,3 +68,31 @@ def test_a_result_that_depends_on_a_clock_is_refused(lines, source):
 )
 def test_timing_that_decides_nothing_is_allowed(lines):
     assert check(lines)["agents"] == 3
+
+
+def test_the_hash_of_text_is_refused_wherever_the_text_comes_from():
+    with pytest.raises(agentnet.InputError, match="`hash` of text"):
+        check("name = str(agent)\npull = pull + hash(name) % 1009")
+    assert check("pull = pull + hash((agent, round)) % 1009")["agents"] == 3
+
+
+@pytest.mark.parametrize(
+    ("held", "change"),
+    [
+        ("np.zeros(500_000)", "HELD[0] += 1"),
+        ("itertools.count()", "next(HELD)"),
+        ("itertools.cycle(range(1000))", "next(HELD)"),
+        ("(n for n in range(1000))", "next(HELD)"),
+    ],
+)
+@pytest.mark.parametrize("since", [0, 10])
+def test_data_that_cannot_be_copied_may_change_only_as_the_trial_saw(held, change, since):
+    Path("model.py").write_text(
+        f"import itertools, numpy as np\nHELD = {held}\n"
+        "def operator(theta, agent, round, rng):\n"
+        f"    print(end='')\n    if round >= {since}: {change}\n    return -theta\n"
+    )
+    problem = {"kind": "python", "operator": "model.py:operator", "dimension": 2}
+    config = {"rounds": 20, "network": {"graph": "ring", "agents": 3}, "problem": problem}
+    with pytest.raises(agentnet.RunStopped, match="changes `HELD`") if since else nullcontext():
+        agentnet.run(config | {"method": {"step": 1}}, False, 1, figure=False)
