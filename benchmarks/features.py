@@ -224,6 +224,12 @@ FEATURES = {
     "TD(λ)": ("states", 10, 1000, lambda n: markov("td", n, 5000, features=12, **{"lambda": 0.5})),
     "Q-learning": ("states", 10, 300, lambda n: markov("q_learning", n, 5000, actions=4)),
     "stepped FrozenLake": ("rounds", 200, 10_000, lambda n: run(ring(4), LAKE, None, n)),
+    "exact policy gradient": (
+        "states",
+        10,
+        300,
+        lambda n: markov("policy_gradient", n, 10, actions=4),
+    ),
     "natural gradient": (
         *("states", 10, 100),
         lambda n: markov("policy_gradient", n, 200, actions=4, gradient="natural"),

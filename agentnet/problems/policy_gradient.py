@@ -67,6 +67,8 @@ class SoftmaxPolicy:
 class ExactGradient(SoftmaxPolicy):
     # None where the library's solver is the faster.
     band: int | None
+    # For that solver, by the addresses of their tables, which agents may share.
+    _tasks: dict[tuple[int, ...], Mdp] = field(default_factory=dict, init=False)
 
     def credit(self, policy: Matrix, choices: Matrix, agent: Agent, round: int) -> Any:
         action_values, values, occupancy = self._solve(policy, agent.rewards, agent)
@@ -76,9 +78,11 @@ class ExactGradient(SoftmaxPolicy):
         task = agent.probability, agent.successor, agent.start
         if self.band:
             return evaluate_policy(policy, rewards, *task, self.discount, self.band)[:3]
-        probability, successor, start = (table[None] for table in task)
-        mdp = Mdp(probability, successor, rewards[None, ..., None], start, np.zeros(1, np.int64))
-        value = control.PolicyValue(mdp, policy, self.discount)
+        if (place := tuple(table.ctypes.data for table in task)) not in self._tasks:
+            probability, successor, start = (table[None] for table in task)
+            unpaid, endless = np.zeros((1, 1, 1, 1)), np.zeros(1, np.int64)
+            self._tasks[place] = Mdp(probability, successor, unpaid, start, endless)
+        value = control.PolicyValue(self._tasks[place].paying(rewards[None]), policy, self.discount)
         return value.action_values()[0], value.values[0], value.occupancy()[0]
 
 

@@ -31,10 +31,10 @@ class PolicyValue:
     """One S×A policy in each task, for the rewards r − `entropy` log π."""
 
     def __init__(self, mdp: Mdp, policy: Matrix, discount: float, entropy: float = 0.0) -> None:
-        self._moves = Moves(mdp, policy)
         if entropy:
-            mdp = replace(mdp, reward=(mdp.expected_reward - entropy * _log(policy))[..., None])
+            mdp = mdp.paying(mdp.expected_reward - entropy * _log(policy))
         self._mdp, self._policy, self._discount = mdp, policy, discount
+        self._moves = Moves(mdp, policy)
         reward = (mdp.expected_reward * policy).sum(axis=2, keepdims=True)
         self.values = self._moves.solve(discount, reward)[..., 0]
 

@@ -100,7 +100,7 @@ class Encoder:
 
     def __call__(self, points: Matrix) -> Matrix:
         basis = self._basis
-        unit = np.clip((points - self._low) / self._span, 0, 1)
+        unit = np.minimum(np.maximum((points - self._low) / self._span, 0.0), 1.0)
         features: Matrix
         if basis.kind == "tile":
             tiles = (unit[:, None] * basis.tiles + self._offsets).astype(np.int64)

@@ -104,6 +104,12 @@ class Mdp:
     def weights(self) -> Vector:
         return np.ones(self.tasks) if self.shares is None else self.shares
 
+    def paying(self, reward: Cube) -> "Mdp":
+        """With these T×S×A rewards, and all that is known of the dynamics."""
+        paid = replace(self, reward=reward[..., None])
+        vars(paid).update(bandwidth=self.bandwidth, moves=self.moves)
+        return paid
+
     def under(self, policy: Cube) -> "Mdp":
         """The chains that policies (1, T or N)×S×A make: a state's probabilities sum to 1."""
         mdp = self.repeated(len(policy))
