@@ -28,6 +28,8 @@ from agentnet.user_code.clocks import unrepeatable_source
 from agentnet.user_code.variables import GLOBAL_GENERATOR, Variables
 
 _AGENTS, _ROUNDS = 8, 3
+# Fewer agents are tried, down to two, where they would have more floats of θ or more edges in all.
+_MOST_FLOATS, _MOST_EDGES = 1 << 18, 500
 # Up to this many numbers in the sample's arrays, running a kernel as Python beats loading Numba.
 _MOST_PLAIN = 20_000
 _RESULTS = ("theta", "direction", "alpha", "mixed", "edge_copy", "edge_status", "edge_delay")
@@ -142,7 +144,9 @@ class Trial:
         self, whole: Program, *, apart: bool = False, ages: bool = False
     ) -> tuple[History, list[str]]:
         """Also gives the names of the variables that a long run might find changed."""
-        program, owners = whole.first(_AGENTS), (self.routines.owner, *self.beside)
+        fitting = _MOST_FLOATS // whole.part.per_agent["theta"].shape[1]
+        program = whole.first(min(max(fitting, 2), _AGENTS))
+        owners = (self.routines.owner, *self.beside)
         program.part.stages = [it for it in program.part.stages if it.owner in owners]
         history, aged = list[dict[str, Any]](), list[str]()
         own = {name for name in program.part.state if name.startswith(("method", "problem"))}
@@ -212,8 +216,12 @@ def _targets(block: Block) -> list[Any]:
 
 
 def _round(block: Block, k: int, *, apart: bool) -> None:
-    arrays, rows = block.arrays, len(block.arrays["agents"])
-    spans = [(row, row + 1) for row in reversed(range(rows))] if apart else [(0, rows)]
+    arrays, degrees = block.arrays, np.diff(block.arrays["edge_start"])
+    by_degree = np.argsort(degrees, kind="stable")
+    rows = by_degree[: max(2, np.searchsorted(np.cumsum(degrees[by_degree]), _MOST_EDGES))]
+    spans = [(row, row + 1) for row in sorted(rows, reverse=apart)]
+    if len(rows) == len(degrees) and not apart:
+        spans = [(0, len(rows))]
     for phase in range(Phase.CHECK):
         run = block.phases(Phase(phase), Phase(phase))
         for span in spans:
@@ -243,5 +251,7 @@ def _age(first: Variables, before: Variables, *, really: bool) -> list[str]:
 def _close(one: Any, other: Any) -> bool:
     if one.shape != other.shape:
         return False
+    if np.array_equal(one, other):
+        return True
     scale = np.abs(other[np.isfinite(other)].astype(float)).max(initial=0)
     return bool(np.allclose(one, other, rtol=1e-9, atol=1e-11 * scale, equal_nan=True))
