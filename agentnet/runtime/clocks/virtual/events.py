@@ -139,19 +139,16 @@ def _send(
 
 
 @helper
+def _draw_step(k: int, row: int, agent: int, durations: Durations, timing: Timing) -> None:
+    timing.step_ms[row] = duration_ms(durations, agent, fold(timing.key, agent), k)
+
+
+@helper
 def _begin_step(
-    k: int,
-    row: int,
-    agent: int,
-    agenda: Agenda,
-    durations: Durations,
-    timing: Timing,
-    activity: Activity,
-    chains: Chains,
+    k: int, row: int, agenda: Agenda, timing: Timing, activity: Activity, chains: Chains
 ) -> None:
     event, progress, now = agenda.event, agenda.progress, agenda.event[NOW]
     progress[row, STEP], progress[row, DOING], progress[row, SINCE] = k, COMPUTING, now
-    timing.step_ms[row] = duration_ms(durations, agent, fold(timing.key, agent), k)
     # A step that begins as a period ends lies in the next.
     timing.lag[0] = event[PERIOD] + (now == (event[PERIOD] + 1) * timing.period_us) - k
     _run(chains, NEXT_STEP, k)
@@ -171,7 +168,8 @@ def begin_first_steps(
 ) -> None:
     for row in range(len(rows.numbers)):
         rows.span[0], rows.span[1] = row, row + 1
-        _begin_step(0, row, rows.numbers[row], agenda, durations, timing, activity, chains)
+        _draw_step(0, row, rows.numbers[row], durations, timing)
+        _begin_step(0, row, agenda, timing, activity, chains)
 
 
 @kernel
@@ -230,6 +228,9 @@ def run_events(
         edges.span[0], edges.span[1] = edges.start[row], edges.start[row + 1]
         spent, progress[row, SINCE] = now - progress[row, SINCE], now
 
+        if key & 1 == awaited:
+            # Early, so that the processor has other work while it takes the logarithm.
+            _draw_step(step + 1, row, rows.numbers[row], durations, timing)
         if key & 1:
             event[READY] -= is_ready
             _run(chains, UPDATE, step)
@@ -265,5 +266,4 @@ def run_events(
                 copy(board.messages[fanout.column[at]], out[HEADER:])
         # After the update where agents wait, and else as soon as they have published.
         if key & 1 == awaited:
-            agent = rows.numbers[row]
-            _begin_step(step + 1, row, agent, agenda, durations, timing, activity, chains)
+            _begin_step(step + 1, row, agenda, timing, activity, chains)

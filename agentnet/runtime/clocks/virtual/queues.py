@@ -6,11 +6,13 @@ wait, a message that was lost or never sent stays in the list, to say when it wo
 
 from typing import NamedTuple
 
+import numpy as np
+
 from agentnet.durations import micros
 from agentnet.engine.arrays import IntColumns, IntMatrix, Ints, Matrix, Vector
 from agentnet.engine.board import copy
 from agentnet.engine.compiler import either
-from agentnet.engine.groups import Board, Edges, within
+from agentnet.engine.groups import Board, Edges, places
 from agentnet.engine.kernels import group, helper, kernel
 from agentnet.faults.delivery import NO_INCREMENT, Copies, Held, hold
 from agentnet.faults.status import CRASHED, DELIVERED, DOWN, IN_FLIGHT, SENT, UNSENT, Transit
@@ -104,9 +106,13 @@ def enqueue(
     edge, pool = max(edges.span[0], 0), queues.pool
     status = max(transit.status[edge], 0)
     ledger[edge, SENT] += status < UNSENT
-    ledger[edge, status] += 1
-    if status != IN_FLIGHT and not queues.awaited:
-        return
+    # Two branches, since a store whose address takes long holds up the next loads.
+    if status == IN_FLIGHT:
+        ledger[edge, IN_FLIGHT] += 1
+    else:
+        ledger[edge, status] += 1
+        if not queues.awaited:
+            return
     slot = take_slot(queues, event)
     pool[slot, OF_STEP], pool[slot, OF_PERIOD], pool[slot, STATUS] = k, event[PERIOD], status
     pool[slot, SENT_AT] = event[NOW]
@@ -132,14 +138,16 @@ def collect(
 ) -> None:
     """Whether this is done early or late changes nothing, so long as no agent's status changes."""
     pool = queues.pool
-    for edge in within(edges.span):
-        row, before, slot = max(edges.row[edge], 0), edge, pool[edge, NEXT]
+    for edge in places(edges.span):
+        row, before, slot = max(edges.row[edge], 0), np.int64(edge), pool[edge, NEXT]
         while slot >= 0 and pool[slot, ARRIVES] <= event[ARRIVED_BY]:
             step, status, after = pool[slot, OF_STEP], pool[slot, STATUS], pool[slot, NEXT]
             if status == IN_FLIGHT:
-                status = pool[slot, STATUS] = CRASHED if agent_status[row] >= DOWN else DELIVERED
+                down = agent_status[row] >= DOWN
+                status = pool[slot, STATUS] = CRASHED if down else DELIVERED
                 ledger[edge, IN_FLIGHT] -= 1
-                ledger[edge, status] += 1
+                ledger[edge, DELIVERED] += not down
+                ledger[edge, CRASHED] += down
                 transit[edge, 0] += 1
                 transit[edge, 1] += pool[slot, ARRIVES] - pool[slot, SENT_AT]
             if queues.synchronous and step > step_progress[row, STEP]:
