@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from agentnet.errors import InputError
 from agentnet.inputs import trials
+from agentnet.user_code.generators import LateDraws
 
 
 class GymEnvironment:
@@ -37,9 +38,15 @@ class GymEnvironment:
             limit for layer in self.layers if (limit := vars(layer).get("_max_episode_steps"))
         ]
         self.time_limit = self.time_limits[0] if self.time_limits else None
+        self._watch = LateDraws(make.target) if make else None
 
     def reset(self, seed: int | None) -> Any:
         """The first observation."""
+        if self._watch and self._watch.have_begun():
+            raise ValueError(
+                "the environment has begun to draw from a global generator, so the run could not "
+                "be repeated. Draw from `self.np_random`"
+            )
         if seed is not None:
             for number, space in enumerate(self._spaces, 1):
                 # Past the range of seeds, so that no space repeats an environment's own draws.

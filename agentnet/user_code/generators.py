@@ -1,4 +1,4 @@
-"""Making a black box's draws repeat, whenever it first makes one, at no cost to a query."""
+"""Global generators: making a black box's draws repeat, and noticing an environment's."""
 
 import json
 import random
@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from agentnet.user_code.variables import GLOBAL_GENERATOR, Variables
+
+_EPISODES_A_LOOK = 8
 
 
 class Generators:
@@ -61,6 +63,23 @@ class Generators:
         for name, generator in self._all().items():
             if name in saved:
                 generator.set(_like(generator.value, saved[name]))
+
+
+class LateDraws:
+    """Draws from a global generator that begin after a first episode, which a trial has judged."""
+
+    def __init__(self, make: Any) -> None:
+        self._episodes = 0
+        # Code that seeds one may leave it just as it was, for any number of episodes.
+        self._before = None if "seed" in Variables([make]).words else Variables([])
+
+    def have_begun(self) -> bool:
+        """Call it before each episode. It looks before the second, and then at every eighth."""
+        self._episodes += 1
+        if self._before and self._episodes % _EPISODES_A_LOOK == 2 and self._before.changed():
+            self._before = None
+            return self._episodes > 2
+        return False
 
 
 def _like(model: Any, plain: Any) -> Any:

@@ -210,10 +210,25 @@ class GetsHarder(Stays):
         return 0, 1 - (self.episodes > 30), False, False, {}
 
 
-def test_an_environment_that_seeds_the_global_generator_is_refused():
+def test_an_environment_may_seed_the_global_generator_but_not_step_with_it():
+    seeding = {"kind": "td", "discount": 0.9, "environments": SeedsEveryone, "horizon": 2}
+    assert task_of(seeding).try_code() == []
+    assert final(config(seeding, 2, 50)).all()
     environment = {"make": SeedsEveryone, "options": {"wanders": True}}
     with pytest.raises(InputError, match="same seed"):
         task_of({"kind": "td", "discount": 0.9, "environments": environment}).try_code()
+
+
+class DrawsLate(GetsHarder):
+    def step(self, action):
+        return 0, np.random.random() if self.episodes > 30 else 1, True, False, {}
+
+
+def test_a_global_generator_that_is_first_used_late_ends_the_run():
+    problem = {"kind": "td", "discount": 0.9, "environments": DrawsLate}
+    assert task_of(problem).try_code() == []
+    with pytest.raises(AgentError, match="begun to draw from a global generator"):
+        final(config(problem, 2, 50))
 
 
 def test_an_environment_that_comes_to_depend_on_its_past_ends_the_run():
