@@ -6,13 +6,11 @@ wait, a message that was lost or never sent stays in the list, to say when it wo
 
 from typing import NamedTuple
 
-import numpy as np
-
 from agentnet.durations import micros
 from agentnet.engine.arrays import IntColumns, IntMatrix, Ints, Matrix, Vector
 from agentnet.engine.board import copy
 from agentnet.engine.compiler import either
-from agentnet.engine.groups import Board, Edges, places
+from agentnet.engine.groups import Board, Edges, within
 from agentnet.engine.kernels import group, helper, kernel
 from agentnet.faults.delivery import NO_INCREMENT, Copies, Held, hold
 from agentnet.faults.status import CRASHED, DELIVERED, DOWN, IN_FLIGHT, SENT, UNSENT, Transit
@@ -138,8 +136,8 @@ def collect(
 ) -> None:
     """Whether this is done early or late changes nothing, so long as no agent's status changes."""
     pool = queues.pool
-    for edge in places(edges.span):
-        row, before, slot = max(edges.row[edge], 0), np.int64(edge), pool[edge, NEXT]
+    for edge in within(edges.span):
+        row, before, slot = max(edges.row[edge], 0), edge, pool[edge, NEXT]
         while slot >= 0 and pool[slot, ARRIVES] <= event[ARRIVED_BY]:
             step, status, after = pool[slot, OF_STEP], pool[slot, STATUS], pool[slot, NEXT]
             if status == IN_FLIGHT:
