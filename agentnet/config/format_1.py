@@ -8,6 +8,7 @@ import numpy as np
 from agentnet.agent.problem import LISTED
 from agentnet.engine.part import Filled, Part
 from agentnet.exact import ExactDict
+from agentnet.faults.delivery import COUNT_BITS
 
 _RENAMED = {
     "method.carry": "correction",
@@ -39,6 +40,8 @@ def upgrade_state(state: dict[str, Any], part: Part) -> dict[str, Any]:
             kept = state[was]
             if isinstance(first[name], list):
                 found[name] = list(map(ExactDict, kept)) if name == LISTED else kept
+            elif name == "arrival_queue":
+                found[name] = kept[..., 1] << COUNT_BITS | kept[..., 0]
             elif name == "problem.trace":
                 # Agents that never paused shared one.
                 found[name] = np.broadcast_to(kept, state["theta"].shape).copy()

@@ -23,9 +23,8 @@ IntCube = Annotated[NDArray[np.int64], Layout("int64", 3)]
 Flags = Annotated[NDArray[np.bool_], Layout("bool", 1)]
 FlagMatrix = Annotated[NDArray[np.bool_], Layout("bool", 2)]
 
-# Arrays named in `Part.by_column`, where a loop over the first axis reads adjacent entries.
+# An array named in `Part.by_column`, where a loop over the first axis reads adjacent entries.
 IntColumns = Annotated[NDArray[np.int64], Layout("int64", 2, order="F")]
-IntCubeColumns = Annotated[NDArray[np.int64], Layout("int64", 3, order="F")]
 # Any float array as one long vector: elementwise loops over it are vectorised whatever the width.
 Flat = Annotated[NDArray[np.float64], Layout("float64", 1, view=True)]
 FlatInts = Annotated[NDArray[np.int64], Layout("int64", 1, view=True)]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agentnet.engine.arrays import Cube, Flags, IntColumns, IntCubeColumns, IntMatrix, Ints, Vector
+from agentnet.engine.arrays import Cube, Flags, IntColumns, IntMatrix, Ints, Vector
 from agentnet.engine.board import copy
 from agentnet.engine.groups import Board, Edges, edges_into, in_ring, level, places, within
 from agentnet.engine.kernels import group, helper, kernel, vectorised
@@ -31,7 +31,9 @@ from agentnet.faults.status import (
     Transit,
 )
 
-COUNT, NEWEST = 0, 1
+# An entry of the queue has a count in its low bits. The 40 above them hold any round's number.
+COUNT_BITS = 23
+COUNT = (1 << COUNT_BITS) - 1
 NEVER = -1
 # Up to this length, a vectorised pass for each slot of the queue is faster than indexing.
 _FEW_SLOTS = 6
@@ -41,8 +43,8 @@ OWN_VALUE, LAST_VALUE, LAST_TOTAL, NO_INCREMENT = range(4)
 
 @group(due="arrival_queue")
 class Queue(NamedTuple):
-    # At [edge, r % length]: how many messages arrive in round r, and when the newest was sent.
-    due: IntCubeColumns
+    # At [edge, r % length]: when the newest message for round r was sent, and how many there are.
+    due: IntColumns
     # If it has columns: for each message, the last one before it that arrives in the same round.
     arrived_with: IntMatrix
     # When the newest message that has arrived was sent.
@@ -126,10 +128,10 @@ def _count_other_fates(transit: Transit, queue: Queue, met: int) -> None:
 
 
 @helper
-def _join(due: IntCubeColumns, edge: int, slot: int, comes: bool, sent: int) -> None:
+def _join(due: IntColumns, edge: int, slot: int, comes: bool, sent: int) -> None:
     # No branch and no choice of what to store: either would hold up the next stage.
-    due[edge, slot, COUNT] += comes
-    due[edge, slot, NEWEST] = max(due[edge, slot, NEWEST], comes * sent)
+    entry = due[edge, slot]
+    due[edge, slot] = max(entry, comes * (sent << COUNT_BITS | entry & COUNT)) + comes
 
 
 @vectorised
@@ -158,7 +160,7 @@ def enqueue(k: int, transit: Transit, queue: Queue, lag: Ints) -> None:
 
 
 @helper
-def _join_each(transit: Transit, due: IntCubeColumns, sent: int) -> None:
+def _join_each(transit: Transit, due: IntColumns, sent: int) -> None:
     for edge in places(transit.span):
         _join(due, edge, max(transit.delay[edge], 0), transit.delay[edge] >= 0, sent)
 
@@ -167,13 +169,13 @@ def _join_each(transit: Transit, due: IntCubeColumns, sent: int) -> None:
 def _link_arrivals(transit: Transit, queue: Queue, place: int) -> None:
     for edge in places(transit.span):
         if transit.delay[edge] >= 0:
-            queue.arrived_with[edge, place] = queue.due[edge, transit.delay[edge], NEWEST]
+            queue.arrived_with[edge, place] = queue.due[edge, transit.delay[edge]] >> COUNT_BITS
 
 
 @helper
-def _take_due(due: IntCubeColumns, ledger: IntColumns, edge: int, now: int, fate: int) -> int:
-    count: int = due[edge, now, COUNT]
-    due[edge, now, COUNT] = 0
+def _take_due(due: IntColumns, ledger: IntColumns, edge: int, now: int, fate: int) -> int:
+    count: int = due[edge, now] & COUNT
+    due[edge, now] -= count
     ledger[edge, IN_FLIGHT] -= count
     ledger[edge, fate] += count
     return count
@@ -210,7 +212,7 @@ def point_at_newest(k: int, edges: Edges, board: Board, queue: Queue) -> None:
     now, newest_level = max(in_ring(k, queue.due.shape[1]), 0), in_ring(k, board.depth)
     for edge in places(edges.span):
         count = _take_due(queue.due, queue.ledger, edge, now, DELIVERED)
-        sent, heard, own = queue.due[edge, now, NEWEST], queue.heard[edge], edges.own[edge]
+        sent, heard, own = queue.due[edge, now] >> COUNT_BITS, queue.heard[edge], edges.own[edge]
         fresh, age = (count > 0) & (sent > heard), k - sent
         theirs = (board.depth * (age > newest_level) - age) * board.columns + edges.column[edge]
         edges.fresh[edge], edges.slot[edge] = fresh, theirs if fresh else own
@@ -249,7 +251,7 @@ def collect(k: int, edges: Edges, board: Board, queue: Queue, copies: Copies, he
     length, adds_up = queue.due.shape[1], held.fallback == NO_INCREMENT
     now = max(k % length, 0)
     for edge in places(edges.span):
-        sent = queue.due[edge, now, NEWEST]
+        sent = queue.due[edge, now] >> COUNT_BITS
         for _ in range(_take_due(queue.due, queue.ledger, edge, now, DELIVERED)):
             if sent <= queue.heard[edge] and not adds_up:
                 break

@@ -333,7 +333,7 @@ def _arrival_queue(traffic: Traffic, span: int, *, at_once: bool, outages: bool)
         [] if traffic.clock.virtual else stages,
         shared={"fates_met": Filled((1,), dtype="int64")},
         per_edge={
-            "arrival_queue": Filled((span * (not traffic.clock.virtual), 2), dtype="int64"),
+            "arrival_queue": Filled((span * (not traffic.clock.virtual),), dtype="int64"),
             "arrived_with": Filled(
                 (span if traffic.messages == "increments" else 0,), dtype="int64"
             ),

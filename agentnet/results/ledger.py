@@ -154,7 +154,8 @@ def _mean(total: float, count: int) -> float | str:
 def _means(totals: Any, counts: Any) -> Any:
     """As text. Links share few values, and writing a float is slow, so each is written once."""
     ratios, places = np.unique(totals / np.maximum(counts, 1), return_inverse=True)
-    texts = np.array([str(_mean(ratio, 1)) for ratio in ratios.tolist()], object)
+    digits = (f"{ratio:.4f}" for ratio in ratios.tolist())
+    texts = np.array([it[:-3] + it[-3:].rstrip("0") for it in digits], object)
     return np.where(counts > 0, texts[places], "")
 
 

@@ -6,6 +6,8 @@ from harness import simulate
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agentnet.faults.delivery import COUNT
+
 HEALED = 30
 QUICK = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 
@@ -78,7 +80,7 @@ def test_every_placement_and_checkpoint_gives_the_same_bits(config, method, data
         assert alone[name].tobytes() == spread[name].tobytes(), name
     counts = counts_of(alone)
     assert_balanced(counts)
-    assert counts["in_flight"] == alone["arrival_queue"][:, :, 0].sum()
+    assert counts["in_flight"] == (alone["arrival_queue"] & COUNT).sum()
     assert counts["sent"] + counts["unsent"] == 35 * len(alone["ledger"])
 
 
