@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import gc
 import io
 import json
 import os
@@ -21,6 +22,7 @@ from pathlib import Path
 import numpy as np
 
 import agentnet
+from agentnet.engine.compiler import compile_kernel
 from agentnet.threads import ONE_THREAD
 from benchmarks import feature_inputs as made
 
@@ -315,6 +317,7 @@ def timed(action):
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(".", folder, dirs_exist_ok=True)
         with contextlib.chdir(folder):
+            gc.collect()
             began = time.perf_counter()
             result = action()
             return time.perf_counter() - began, result
@@ -336,12 +339,14 @@ def prepared(make, size):
 
 
 def seconds(make, size):
-    """Through the API, of which in rounds, and through the CLI. A first call compiles."""
+    """Through the API, of which in rounds, and through the CLI. Nothing is compiled in them."""
     api = rounds = cli = None
     with prepared(make, size) as use:
         if use.call:
-            timed(use.call)
+            loaded = compile_kernel.cache_info().misses, len(sys.modules)
             api, result = timed(use.call)
+            if loaded != (compile_kernel.cache_info().misses, len(sys.modules)):
+                api, result = timed(use.call)
             if hasattr(result, "summary"):
                 assert result.status == "finished", result.summary
                 rounds = result.summary["seconds"]["rounds"]
