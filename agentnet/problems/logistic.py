@@ -73,7 +73,7 @@ class Logistic(Regression):
 
         def measure(record: Record) -> dict[str, Any]:
             margins = times(signed, record.mean)
-            right = (margins > 0).sum(axis=-1) + (margins == 0).sum(axis=-1) / 2
+            right = _count(margins > 0) + _count(margins == 0) / 2
             return {
                 "objective": _objective(margins, record.mean, penalty),
                 "accuracy": right / len(signed),
@@ -129,6 +129,11 @@ class Logistic(Regression):
             "the classes are separable or the inputs' columns are dependent; "
             "`regularization` would pick one θ"
         )
+
+
+def _count(flags: Any) -> Any:
+    """Along the last axis, where `count_nonzero` would add them one by one."""
+    return np.bitwise_count(np.packbits(flags, axis=-1)).sum(axis=-1)
 
 
 def _objective(margins: Any, theta: Any, penalty: float) -> Any:

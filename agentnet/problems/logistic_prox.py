@@ -2,6 +2,7 @@
 
 import math
 
+from agentnet.agent.in_lanes import add_scaled, dot
 from agentnet.agent.operation import operation
 from agentnet.agent.operations import solve
 from agentnet.engine.arrays import Ints, Matrix, Vector
@@ -12,21 +13,16 @@ _solve = solve.loop
 
 
 @helper
-def _margin(signed: Matrix, record: int, x: Vector) -> float:
-    margin = 0.0
-    for at in range(len(x)):
-        margin += signed[record, at] * x[at]
-    return margin
-
-
-@helper
-def _objective(signed: Matrix, ridge: float, centre: Vector, x: Vector) -> float:
+def _objective(signed: Matrix, ridge: float, centre: Vector, x: Vector, doubts: Vector) -> float:
+    """It leaves each record's 1/(1 + exp(sᵀx)) in `doubts`."""
     value = 0.0
     for at in range(len(x)):
         value += ridge * (x[at] - centre[at]) ** 2 / 2
     for record in range(len(signed)):
-        margin = _margin(signed, record, x)
-        value += math.log1p(math.exp(-abs(margin))) - min(margin, 0.0)
+        margin = dot(signed[record], 0, x, 0, len(x))
+        odds = math.exp(-abs(margin))
+        value += math.log1p(odds) - min(margin, 0.0)
+        doubts[record] = (odds if margin > 0.0 else 1.0) / (1.0 + odds)
     return value
 
 
@@ -36,6 +32,7 @@ def _objective(signed: Matrix, ridge: float, centre: Vector, x: Vector) -> float
         *[((len(centre), 1), float)] * 2,
         *[(centre.shape * 2, float)] * 2,
         ((1,), int),
+        (signed.shape[:1], float),
     ]
 )
 def logistic_prox(
@@ -49,24 +46,24 @@ def logistic_prox(
     curvature: Matrix,
     upper: Matrix,
     regular: Ints,
+    doubts: Vector,
 ) -> None:
     """x = argmin Σ log(1 + exp(−sᵀx)) + ridge ‖x − centre‖²/2, over the rows s of `signed`."""
     size = len(x)
     for at in range(size):
         x[at] = centre[at]
-    value = _objective(signed, ridge, centre, x)
+    value = _objective(signed, ridge, centre, x, doubts)
     for _ in range(_MOST_STEPS):
         for row in range(size):
             downhill[row, 0] = ridge * (centre[row] - x[row])
             for column in range(size):
                 curvature[row, column] = ridge * (row == column)
         for record in range(len(signed)):
-            doubt = 1.0 / (1.0 + math.exp(_margin(signed, record, x)))
+            doubt = doubts[record]
             for row in range(size):
                 pull = doubt * signed[record, row]
                 downhill[row, 0] += pull
-                for column in range(size):
-                    curvature[row, column] += (1.0 - doubt) * pull * signed[record, column]
+                add_scaled((1.0 - doubt) * pull, signed[record], 0, curvature[row], 0, size)
         _solve(curvature, downhill, step, regular, upper)
         gain, before = 0.0, value
         for at in range(size):
@@ -75,7 +72,7 @@ def logistic_prox(
             for at in range(size):
                 trial[at] = x[at] + step[at, 0] * 0.5**halvings
             # The slack lets the last steps through, whose gain is below rounding error.
-            value = _objective(signed, ridge, centre, trial)
+            value = _objective(signed, ridge, centre, trial, doubts)
             if not value > before * (1 + 1e-12) - gain * 0.5**halvings / 4:
                 break
         for at in range(size):

@@ -3,11 +3,11 @@
 Tables are S×A×K, for an action's K outcomes.
 """
 
+from agentnet.agent.in_lanes import add_scaled, dot
 from agentnet.agent.operation import operation
 from agentnet.engine.arrays import Cube, IntCube, Ints, Matrix, Vector
 from agentnet.engine.kernels import helper, jit
 from agentnet.engine.random import pick, uniform
-from agentnet.engine.simd import LANES, load, store, total
 
 _BASELINE_STEP = 0.05
 
@@ -91,33 +91,6 @@ def rollouts(
 
 
 @helper
-def _dot(x: Vector, x_at: int, y: Vector, y_at: int, size: int) -> float:
-    # Telling the compiler that no index is negative spares it a test on each.
-    x_at, y_at, done, result = max(x_at, 0), max(y_at, 0), 0, 0.0
-    if size >= LANES:
-        sums, done = load(x, x_at) * load(y, y_at), LANES
-        while done + LANES <= size:
-            sums += load(x, x_at + done) * load(y, y_at + done)
-            done += LANES
-        result = total(sums)
-    while done < size:
-        result += x[x_at + done] * y[y_at + done]
-        done += 1
-    return result
-
-
-@helper
-def _add_scaled(weight: float, x: Vector, x_at: int, out: Vector, out_at: int, size: int) -> None:
-    x_at, out_at, done = max(x_at, 0), max(out_at, 0), 0
-    while done + LANES <= size:
-        store(out, out_at + done, load(out, out_at + done) + weight * load(x, x_at + done))
-        done += LANES
-    for extra in range(LANES - 1):
-        if done + extra < size:
-            out[out_at + done + extra] += weight * x[x_at + done + extra]
-
-
-@helper
 def _solve_both_ways(system: Vector, band: int, values: Vector, occupancy: Vector) -> None:
     """values ← M⁻¹ values and occupancy ← M⁻ᵀ occupancy, by LU in place with 1/U on the diagonal.
 
@@ -130,17 +103,17 @@ def _solve_both_ways(system: Vector, band: int, values: Vector, occupancy: Vecto
         for below in range(corner + size, corner + (reach + 1) * size, size):
             if system[below] != 0.0:
                 system[below] *= inverse
-                _add_scaled(-system[below], system, corner + 1, system, below + 1, reach)
+                add_scaled(-system[below], system, corner + 1, system, below + 1, reach)
     for row in range(size):
         corner, before, after = row * size + row, min(band, row), min(band, size - 1 - row)
-        values[row] -= _dot(system, corner - before, values, row - before, before)
+        values[row] -= dot(system, corner - before, values, row - before, before)
         occupancy[row] *= system[corner]
-        _add_scaled(-occupancy[row], system, corner + 1, occupancy, row + 1, after)
+        add_scaled(-occupancy[row], system, corner + 1, occupancy, row + 1, after)
     for row in range(size - 1, -1, -1):
         corner, before, after = row * size + row, min(band, row), min(band, size - 1 - row)
-        values[row] -= _dot(system, corner + 1, values, row + 1, after)
+        values[row] -= dot(system, corner + 1, values, row + 1, after)
         values[row] *= system[corner]
-        _add_scaled(-occupancy[row], system, corner - before, occupancy, row - before, before)
+        add_scaled(-occupancy[row], system, corner - before, occupancy, row - before, before)
 
 
 @operation(
