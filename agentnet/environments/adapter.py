@@ -42,11 +42,8 @@ class GymEnvironment:
 
     def reset(self, seed: int | None) -> Any:
         """The first observation."""
-        if self._watch and self._watch.have_begun():
-            raise ValueError(
-                "the environment has begun to draw from a global generator, so the run could not "
-                "be repeated. Draw from `self.np_random`"
-            )
+        if self._watch:
+            self._watch.before_episode()
         if seed is not None:
             for number, space in enumerate(self._spaces, 1):
                 # Past the range of seeds, so that no space repeats an environment's own draws.

@@ -13,6 +13,7 @@ from agentnet.agent.forms import Form
 from agentnet.engine.arrays import Matrix
 from agentnet.errors import AgentError, InputError, import_extra
 from agentnet.inputs.trials import BadResult
+from agentnet.user_code.generators import LateDraws
 
 
 def form_of(space: Space[Any]) -> Form:
@@ -80,8 +81,10 @@ class ParallelEnvironment:
         self._is_discrete = [isinstance(it, spaces.Discrete) for it in self.action_spaces]
         # The agents that are in the episode.
         self.playing: list[int] = []
+        self._watch = LateDraws(given["make"].target)
 
     def reset(self, k: int, seed: int, sight: Matrix) -> None:
+        self._watch.before_episode()
         observations, _ = self.env.reset(seed=seed)
         self._read_agents()
         if list(self.env.possible_agents) != self.names:

@@ -73,13 +73,16 @@ class LateDraws:
         # Code that seeds one may leave it just as it was, for any number of episodes.
         self._before = None if "seed" in Variables([make]).words else Variables([])
 
-    def have_begun(self) -> bool:
-        """Call it before each episode. It looks before the second, and then at every eighth."""
+    def before_episode(self) -> None:
+        """It looks before the second, and then at every eighth."""
         self._episodes += 1
         if self._before and self._episodes % _EPISODES_A_LOOK == 2 and self._before.changed():
             self._before = None
-            return self._episodes > 2
-        return False
+            if self._episodes > 2:
+                raise ValueError(
+                    "the environment has begun to draw from a global generator, so the run could "
+                    "not be repeated. Draw from one that `reset` seeds"
+                )
 
 
 def _like(model: Any, plain: Any) -> Any:
