@@ -52,11 +52,11 @@ def _jax_sweep(runs, agents, rounds):
     return _seconds([PEERS / "python", "-m", module, NAME, runs, agents, rounds], cwd=ROOT)
 
 
-def _tiny(problem):
+def _tiny(sections):
     config = {"rounds": 10, "network": {"graph": "ring", "agents": 4}, "method": {"step": 0.1}}
     with tempfile.TemporaryDirectory() as folder:
         began = time.perf_counter()
-        agentnet.run(config | {"problem": problem}, folder, 1)
+        agentnet.run(config | sections, folder, 1)
         seconds = time.perf_counter() - began
         assert Path(folder, "curves.png").exists()
     return 1000 * seconds
@@ -96,9 +96,15 @@ def lines():
         ours, theirs = _command("sweep", sweep, new_program=True), _jax_sweep(RUNS, agents, rounds)
         work = f"{RUNS} runs of {rounds:,} rounds, {agents} agents"
         yield Line(work, "runs/s", RUNS / ours, "JAX with vmap", RUNS / theirs, at_least=2)
-    for problem in ({"kind": "consensus", "dimension": 3}, {"kind": "least_squares"}):
-        (ms,) = medians(partial(_tiny, problem), repeats=21)
-        yield Line(f"`agentnet.run` of 10 rounds of {problem['kind']}", "ms", ms, at_most=15)
+    pulled = {"kind": "python", "operator": f"{programs.__file__}:pull", "dimension": 3}
+    for work, sections in {
+        "consensus": {"problem": {"kind": "consensus", "dimension": 3}},
+        "least squares": {"problem": {"kind": "least_squares"}},
+        "a user's operator": {"problem": pulled},
+        "a user's method and problem": programs.config(NAME, 4, 10),
+    }.items():
+        (ms,) = medians(partial(_tiny, sections), repeats=21)
+        yield Line(f"`agentnet.run` of 10 rounds of {work}", "ms", ms, at_most=15)
     for agents, rounds in ((8, 10_000), (32, 2000)):
         workload = Workload("least_squares", agents, 10, rounds)
         ((ours, bare),) = race([workload], None, bare_zmq, configure=_as_a_users)

@@ -50,14 +50,13 @@ def _baseline(library, name, data, rounds, *rest):
     return json.loads(done.stdout)
 
 
-def _race(name, agents, rounds, shuffled=False):
-    run, draws = config(name, agents, rounds, shuffled), (PROGRAMS | LARGER)[name][2]
+def _race(name, agents, rounds, graph):
+    run, draws = config(name, agents, rounds, graph), (PROGRAMS | LARGER)[name][2]
     checked = _SETTLED if draws and agents < 100_000 else _EXACT
     with tempfile.TemporaryDirectory() as folder:
         theta = agentnet.run(run | {"rounds": checked}, folder, 1, figure=False).theta[:8]
         data = Path(folder, "state.npz")
-        given = (name, data, rounds, checked, *["shuffled"] * shuffled)
-        baselines = [_baseline(it, *given) for it in _BASELINES_SHARE]
+        baselines = [_baseline(it, name, data, rounds, checked, graph) for it in _BASELINES_SHARE]
     for found in baselines:
         if draws:
             require_same(theta.mean(), np.mean(found["theta"]), name, tolerance=0.03)
@@ -68,21 +67,24 @@ def _race(name, agents, rounds, shuffled=False):
     return rounds / running, rest, *baselines
 
 
+def _lines(name, agents, rounds, graph="ring"):
+    ours, rest, jax, numpy = _race(name, agents, rounds, graph)
+    work = f"{name}, {agents:,} agents, {graph}"
+    return [
+        Line(work, "rounds/s", ours, "JAX", jax["rate"], at_least=1),
+        Line(work, "rounds/s", ours, "NumPy", numpy["rate"], at_least=2),
+        Line(f"{work}: besides the rounds", "s", rest, "JAX", jax["start"]),
+    ]
+
+
 def lines():
     ratios = []
     for name in PROGRAMS:
         for agents, rounds in ROUNDS.items():
-            ours, rest, jax, numpy = _race(name, agents, rounds)
-            work = f"{name}, {agents:,} agents"
-            yield Line(work, "rounds/s", ours, "JAX", jax["rate"], at_least=1)
-            yield Line(work, "rounds/s", ours, "NumPy", numpy["rate"], at_least=2)
-            yield Line(f"{work}: besides the rounds", "s", rest, "JAX", jax["start"])
-            ratios.append(ours / jax["rate"])
-        ours, _, jax, numpy = _race(name, agents, rounds, shuffled=True)
-        yield Line(f"{work}, shuffled", "rounds/s", ours, "JAX", jax["rate"], at_least=1)
-        yield Line(f"{work}, shuffled", "rounds/s", ours, "NumPy", numpy["rate"], at_least=2)
+            yield from (found := _lines(name, agents, rounds))
+            ratios.append(found[0].ours / found[0].theirs)
+        yield from _lines(name, agents, rounds, "shuffled")
     yield Line("over JAX, as a geometric mean", "x", statistics.geometric_mean(ratios), at_least=2)
     for name in LARGER:
-        ours, _, jax, numpy = _race(name, 100, 500)
-        yield Line(f"{name}, 100 agents", "rounds/s", ours, "JAX", jax["rate"], at_least=1)
-        yield Line(f"{name}, 100 agents", "rounds/s", ours, "NumPy", numpy["rate"], at_least=2)
+        yield from _lines(name, 100, 500)
+    yield from _lines("tracking on least squares", 100, 10_000, "complete")

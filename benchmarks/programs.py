@@ -5,6 +5,10 @@ import numpy as np
 DIMENSION, RECORDS, BATCH, HIDDEN = 10, 20, 4, 64
 
 
+def pull(theta, agent, round, rng):
+    return agent - theta
+
+
 class LeastSquares:
     dimension = DIMENSION
 
@@ -165,18 +169,20 @@ LARGER = {
 }
 
 
-def ring(agents, shuffled=False):
-    """Its edges. Shuffled, neighbours are far apart in memory, as on a random graph."""
-    order = np.random.default_rng(0).permutation(agents) if shuffled else np.arange(agents)
+def edges(graph, agents):
+    """On a shuffled ring, neighbours are far apart in memory, as on a random graph."""
+    if graph == "complete":
+        return np.column_stack(np.triu_indices(agents, 1))
+    order = np.arange(agents) if graph == "ring" else np.random.default_rng(0).permutation(agents)
     return np.column_stack([order, np.roll(order, 1)])
 
 
-def config(name, agents, rounds, shuffled=False):
+def config(name, agents, rounds, graph="ring"):
     method, problem, _ = (PROGRAMS | LARGER)[name]
-    graph = {"edges": ring(agents, shuffled).tolist()} if shuffled else {"graph": "ring"}
+    given = {"edges": edges(graph, agents).tolist()} if graph == "shuffled" else {"graph": graph}
     return {
         "rounds": rounds,
-        "network": {"agents": agents, **graph},
+        "network": {"agents": agents, **given},
         "problem": {"kind": "custom", "code": f"{__file__}:{problem.__name__}"},
         "method": {"kind": "python", "code": f"{__file__}:{method.__name__}", "step": STEP},
     }

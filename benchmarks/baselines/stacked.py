@@ -1,6 +1,6 @@
 """The programs of benchmarks/programs.py over all agents at once, in JAX or in NumPy, in float64.
 
-    python -m benchmarks.baselines.stacked jax|numpy NAME DATA.npz ROUNDS CHECKED_ROUNDS [shuffled]
+    python -m benchmarks.baselines.stacked jax|numpy NAME DATA.npz ROUNDS CHECKED_ROUNDS GRAPH
 
 Each is timed with every way to mix that suits any graph, and the fastest counts. JAX scans over
 the rounds in one jitted call, and its compiling is timed apart. Nothing is recorded.
@@ -14,15 +14,15 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.programs import BATCH, DIMENSION, HIDDEN, RECORDS, STEP, ring
+from benchmarks.programs import BATCH, DIMENSION, HIDDEN, RECORDS, STEP, edges
 
 _LARGEST_DENSE = 100
 
 
-def neighbours(agents, shuffled=False):
-    (one, other), found = ring(agents, shuffled).T, np.empty((agents, 2), int)
-    found[one, 0], found[other, 1] = other, one
-    return np.sort(found)
+def neighbours(agents, graph="ring"):
+    """A row for each agent, since all have as many."""
+    pairs = edges(graph, agents)
+    return np.unique(np.vstack([pairs, pairs[:, ::-1]]), axis=0)[:, 1].reshape(agents, -1)
 
 
 class Stacked:
@@ -141,15 +141,15 @@ class Stacked:
 def dense_weights(others):
     weights = np.eye(agents := len(others))
     weights[np.arange(agents)[:, None], others] = 1
-    return weights / 3
+    return weights / (others.shape[1] + 1)
 
 
 def sparse_weights(others):
     from scipy import sparse
 
-    columns = np.sort(np.column_stack([others, np.arange(len(others))])).astype(np.int32).ravel()
-    starts = np.arange(0, len(columns) + 1, 3, np.int32)
-    return sparse.csr_array((np.full(len(columns), 1 / 3), columns, starts))
+    columns = np.sort(np.column_stack([others, np.arange(len(others))])).astype(np.int32)
+    starts = np.arange(0, columns.size + 1, each := columns.shape[1], np.int32)
+    return sparse.csr_array((np.full(columns.size, 1 / each), columns.ravel(), starts))
 
 
 class NumpyDraws:
@@ -205,8 +205,8 @@ def jax_run(jax, name, graph, mixing, data, key, rounds):
 
 
 def jax_mixings(others):
-    gathered = (others, np.full((len(others), 3), 1 / 3))
-    return [gathered, dense_weights(others)] if len(others) <= _LARGEST_DENSE else [gathered]
+    gathered = [(others, np.full((len(others), 3), 1 / 3))] if others.shape[1] == 2 else []
+    return gathered + ([dense_weights(others)] if len(others) <= _LARGEST_DENSE else [])
 
 
 def jax_forms(name, data, others):
@@ -225,9 +225,9 @@ def seconds(advance, rounds):
     return time.perf_counter() - began
 
 
-def main(library, name, file, rounds, checked, shuffled=""):
+def main(library, name, file, rounds, checked, graph):
+    others = neighbours(len(np.load(file)["theta"]), graph)
     began, data = time.perf_counter(), dict(np.load(file))
-    others = neighbours(len(data["theta"]), bool(shuffled))
     forms = (jax_forms if library == "jax" else numpy_forms)(name, data, others)
     imported, results = time.perf_counter() - began, []
     for advance in forms:
