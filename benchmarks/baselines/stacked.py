@@ -2,10 +2,12 @@
 
     python -m benchmarks.baselines.stacked jax|numpy NAME DATA.npz ROUNDS CHECKED_ROUNDS GRAPH
 
-Each is timed with every way to mix that suits any graph, and the fastest counts. JAX scans over
-the rounds in one jitted call, and its compiling is timed apart. Nothing is recorded.
+Each is timed with every way to mix that suits the graph, JAX with every way to write its products
+too, and the fastest counts. JAX scans over the rounds in one jitted call, and its compiling is timed
+apart. Nothing is recorded.
 """
 
+import itertools
 import json
 import os
 import sys
@@ -28,21 +30,10 @@ def neighbours(agents, graph="ring"):
 class Stacked:
     """`step(state, noise)` gives the next state, whose first entry is θ."""
 
-    def __init__(self, xp, data, others, mix):
+    def __init__(self, xp, data, others, mix, products):
         self.xp, self.data, self.others, self.mix = xp, data, others, mix
+        self.matvec, self.vecmat = products
         self.zeros = xp.zeros(data["theta"].shape)
-
-    def matvec(self, matrices, vectors):
-        return (
-            np.matvec(matrices, vectors) if self.xp is np else (matrices * vectors[:, None]).sum(2)
-        )
-
-    def vecmat(self, vectors, matrices):
-        return (
-            np.vecmat(vectors, matrices)
-            if self.xp is np
-            else self.xp.einsum("im,imd->id", vectors, matrices)
-        )
 
     def fit(self, theta, inputs, targets):
         return self.vecmat(targets - self.matvec(inputs, theta), inputs) / targets.shape[1]
@@ -163,7 +154,8 @@ class NumpyDraws:
 
 def numpy_forms(name, data, others):
     def advance(weights, rounds):
-        (state, step), draws = Stacked(np, data, others, weights.dot).program(name), NumpyDraws()
+        stacked, draws = Stacked(np, data, others, weights.dot, (np.matvec, np.vecmat)), NumpyDraws()
+        state, step = stacked.program(name)
         for _ in range(rounds):
             state = step(state, draws)
         return state[0]
@@ -181,7 +173,19 @@ def one_core_jax():
     return jax
 
 
-def jax_run(jax, name, graph, mixing, data, key, rounds):
+def jax_products(jax):
+    """Ways to write A·v and vᵀA for every agent. They differ threefold, and none is always best."""
+    einsum = jax.numpy.einsum
+    matvecs = [lambda a, v: (a * v[:, None]).sum(2), partial(einsum, "imd,id->im")]
+    vecmats = [
+        lambda v, a: (a * v[..., None]).sum(1),
+        partial(einsum, "im,imd->id"),
+        lambda v, a: einsum("idm,im->id", a.mT, v),
+    ]
+    return list(itertools.product(matvecs, vecmats))
+
+
+def jax_run(jax, name, graph, products, mixing, data, key, rounds):
     """θ after so many rounds. `mixing` is a dense W, or each agent's neighbours and weights."""
 
     def mix(x):
@@ -198,7 +202,7 @@ def jax_run(jax, name, graph, mixing, data, key, rounds):
             self.normal = partial(jax.random.normal, drawn)
             self.integers = lambda n, shape: jax.random.randint(drawn, shape, 0, n, "int32")
 
-    state, step = Stacked(jax.numpy, data, graph, mix).program(name)
+    state, step = Stacked(jax.numpy, data, graph, mix, products).program(name)
     return jax.lax.scan(lambda it, k: (step(it, Draws(k)), None), state, jax.numpy.arange(rounds))[
         0
     ][0]
@@ -211,12 +215,16 @@ def jax_mixings(others):
 
 def jax_forms(name, data, others):
     jax = one_core_jax()
-    run, data = jax.jit(partial(jax_run, jax, name, others), static_argnums=3), jax.device_put(data)
+    data, mixings = jax.device_put((data, jax_mixings(others)))
 
-    def advance(mixing, rounds):
+    def advance(run, mixing, rounds):
         return run(mixing, data, jax.random.key(0), rounds).block_until_ready()
 
-    return [partial(advance, jax.device_put(mixing)) for mixing in jax_mixings(others)]
+    runs = [
+        jax.jit(partial(jax_run, jax, name, others, products), static_argnums=3)
+        for products in jax_products(jax)
+    ]
+    return [partial(advance, *form) for form in itertools.product(runs, mixings)]
 
 
 def seconds(advance, rounds):
@@ -229,14 +237,18 @@ def main(library, name, file, rounds, checked, graph):
     others = neighbours(len(np.load(file)["theta"]), graph)
     began, data = time.perf_counter(), dict(np.load(file))
     forms = (jax_forms if library == "jax" else numpy_forms)(name, data, others)
-    imported, results = time.perf_counter() - began, []
+    imported, trials = time.perf_counter() - began, []
     for advance in forms:
         first = seconds(advance, int(rounds)) if library == "jax" else 0.0
-        theta = np.array(advance(int(checked)))
-        taken = [seconds(advance, int(rounds)) for _ in range(3)]
-        rate, start = int(rounds) / np.median(taken), imported + max(first - min(taken), 0)
-        results.append({"rate": rate, "start": start, "theta": theta[:8].tolist()})
-    print(json.dumps(max(results, key=lambda result: result["rate"])))
+        trials.append((min(seconds(advance, int(rounds)) for _ in range(2)), first, advance))
+    best, first, advance = min(trials, key=lambda trial: trial[0])
+    found = {
+        "form": forms.index(advance),
+        "rate": int(rounds) / np.median([seconds(advance, int(rounds)) for _ in range(3)]),
+        "start": imported + max(first - best, 0),
+        "theta": np.array(advance(int(checked)))[:8].tolist(),
+    }
+    print(json.dumps(found))
 
 
 if __name__ == "__main__":
