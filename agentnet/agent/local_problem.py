@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from agentnet.agent.emit.loops import STRETCH
 from agentnet.agent.problem import (
+    COLUMNS,
     LISTED,
     LISTED_BEFORE,
     NUMBER,
@@ -28,6 +30,8 @@ from agentnet.user_code.variables import Variables
 
 # Agents' records are padded to the longest, unless that takes so many times the room and bytes.
 _MOST_PADDING, _HARMLESS_BYTES = 8, 2**28
+# Ends the name of an array that holds each agent's matrix transposed.
+BY_COLUMNS = " by columns"
 
 
 @dataclass
@@ -96,7 +100,8 @@ class LocalProblem:
             )
             return None
         data = self._with_state(routines, data)
-        if routines.replays and routines.state:
+        turned = self.agents and _hold_by_columns(routines, data, translator.picked)
+        if turned or (routines.replays and routines.state):
             kernels = translator.kernels(routines, routines.calls, scope + data)
         return kernels and data + kernels
 
@@ -158,6 +163,17 @@ class LocalProblem:
                 for agent, value in zip(agents, values, strict=True):
                     setattr(agent, name, value)
         return agents
+
+
+def _hold_by_columns(routines: ProblemRoutines, data: Part, picked: set[str]) -> bool:
+    """Many records of a few features fill the lanes only by columns. Gives whether any now are."""
+    for name, (array, how) in routines.attributes.items():
+        if how == ROW and array not in (*picked, *data.state) and array in data.per_agent:
+            stack = data.per_agent[array]
+            if getattr(stack, "ndim", 0) == 3 and stack.shape[2] < STRETCH <= stack.shape[1]:
+                data.per_agent[array + BY_COLUMNS] = data.per_agent.pop(array).mT.copy()
+                routines.attributes[name] = [array + BY_COLUMNS, COLUMNS]
+    return any(how == COLUMNS for _, how in routines.attributes.values())
 
 
 def _truncates(routines: ProblemRoutines, scope: Scope) -> bool:

@@ -13,9 +13,9 @@ from agentnet.agent.symbolic.array import Traced, first_rows, is_traced, lift
 from agentnet.agent.symbolic.graph import Untraceable
 from agentnet.engine.part import Phase
 
-# How an attribute is held: a row for each agent, the same for a Python number, or whole. Anything
-# else names the array that says how many of its padded rows an agent has.
-ROW, NUMBER, WHOLE = "row", "number", "whole"
+# How an attribute is held: a row for each agent, the same for a Python number or for a matrix by
+# columns, or whole. Anything else names the array that says how many padded rows an agent has.
+ROW, NUMBER, COLUMNS, WHOLE = "row", "number", "columns", "whole"
 # The array of dicts that holds an interpreted problem's agents, and the same as the round began.
 LISTED, LISTED_BEFORE = "problem:agents", "problem:agents before"
 
@@ -100,7 +100,9 @@ class ProblemRoutines(Routines):
             value = block[f"{array} before" if before and changes else array]
             if held != WHOLE:
                 value = block.number(value[row]) if held == NUMBER else value[row]
-            if held not in (ROW, NUMBER, WHOLE):
+            if held == COLUMNS:
+                value = value.T
+            elif held not in (ROW, NUMBER, WHOLE):
                 value = first_rows(value, block[held][row])
             found[name] = value.copy() if changes and held == ROW and (owned or before) else value
         kind: Any = Agent if owned or before or not is_traced(row) else _Asked

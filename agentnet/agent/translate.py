@@ -4,11 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from agentnet.agent.emit.kernel import emit
+from agentnet.agent.emit.kernel import Kernel, emit
 from agentnet.agent.interpret import Interpreter
 from agentnet.agent.routine import Call, Routines
 from agentnet.agent.scope import Scope
-from agentnet.agent.symbolic.graph import Trace, Untraceable
+from agentnet.agent.symbolic.graph import Untraceable
 from agentnet.agent.trace.tracer import trace
 from agentnet.engine.kernels import generated
 from agentnet.engine.part import Part, Phase, Stage
@@ -28,6 +28,8 @@ class Translator:
     users: dict[str, Routines] = field(default_factory=dict)
     compiled: dict[str, bool] = field(default_factory=dict)
     obstacles: dict[str, Untraceable] = field(default_factory=dict)
+    # The arrays in whose rows some kernel looks entries up.
+    picked: set[str] = field(default_factory=set)
     _calls: list[dict[str, Any]] = field(default_factory=list)
 
     def allow_only(self, names: set[str]) -> None:
@@ -49,7 +51,9 @@ class Translator:
         try:
             for call in calls:
                 traced = trace(getattr(routines, call.function), call.over, routines, scope)
-                part += _kernel(routines.owner, call, traced)
+                kernel = emit(call.function, call.over, traced, call.blamed)
+                part += _stage(routines.owner, call, kernel)
+                self.picked |= kernel.picked
         except Untraceable as obstacle:
             self.obstacles[routines.owner] = obstacle
             return None
@@ -81,8 +85,7 @@ class Translator:
         ]
 
 
-def _kernel(owner: str, call: Call, traced: Trace) -> Part:
-    kernel = emit(call.function, call.over, traced, call.blamed)
+def _stage(owner: str, call: Call, kernel: Kernel) -> Part:
     own = {name: f"{owner}:{call.function}:{name}" for name in kernel.own}
     names = {parameter: own.get(array, array) for parameter, array in kernel.names.items()}
     function, rowwise = generated(kernel.source, call.function), call.phase not in _SEE_ALL_AGENTS

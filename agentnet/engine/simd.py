@@ -2,8 +2,8 @@
 
 Lanes take the arithmetic, comparison and logical operators, with lanes or with one number. Each
 lane is rounded as a plain float would be, on any CPU. These bodies say what the functions mean.
-Compiled code uses `simd_lowering`, takes a pointer or a vector for `values`, needs each `width`
-and `size` to be a literal, and checks no bounds.
+Compiled code uses `simd_lowering`, takes a pointer or a vector for `values`, needs each `width`,
+`size` and `rows` to be a literal, and checks no bounds.
 """
 
 from collections.abc import Callable
@@ -33,6 +33,11 @@ def total(lanes: Any) -> Any:
         return sum(lanes[1:], lanes[0])
     a, b, c, d = np.add.reduce(lanes[:whole].reshape(-1, LANES))
     return sum(lanes[whole:], (a + c) + (b + d))
+
+
+def dots(values: Any, at: int, stride: int, rows: int, lanes: Any) -> Any:
+    """The product of `lanes` with each of so many rows. Compiled, they are summed side by side."""
+    return np.array([load(values, at + row * stride, len(lanes)) @ lanes for row in range(rows)])
 
 
 def where(condition: Any, chosen: Any, otherwise: Any) -> Any:

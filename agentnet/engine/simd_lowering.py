@@ -1,7 +1,7 @@
 """Teaching Numba `engine.simd`. Lanes are a struct of LLVM vectors of at most eight entries."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
 from itertools import islice
 from typing import Any
@@ -101,7 +101,11 @@ def _at_once(function: Any, _: Any, builder: Any, signature: Any, values: Any) -
     for at in range(0, like.width, _WIDEST):
         given = (Floats(builder, _vector(builder, it[at : at + _WIDEST])) for it in operands)
         results += _entries(builder, function(*given).value)
-    entries = iter(results)
+    return _regrouped(builder, results, like)
+
+
+def _regrouped(builder: Any, entries: Iterable[Any], like: Lanes) -> Any:
+    entries = iter(entries)
     return _joined(builder, [_vector(builder, list(islice(entries, it))) for it in like.sizes])
 
 
@@ -122,12 +126,15 @@ def _places(context: Any, builder: Any, signature: Any, values: Any, like: Lanes
         start = builder.gep(start, [_WORD(vector.count)])
 
 
-def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    like = signature.return_type
+def _loaded(context: Any, builder: Any, signature: Any, values: Any, like: Lanes) -> list[Any]:
     places = zip(
         _places(context, builder, signature, values, like), like.struct.elements, strict=True
     )
-    return _joined(builder, [builder.load(at, align=8, typ=vector) for at, vector in places])
+    return [builder.load(at, align=8, typ=vector) for at, vector in places]
+
+
+def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return _joined(builder, _loaded(context, builder, signature, values, signature.return_type))
 
 
 def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -153,6 +160,39 @@ def _total(_: Any, builder: Any, signature: Any, values: Any) -> Any:
         a, b, c, d = _entries(builder, reduce(builder.fadd, fours))
         terms.insert(0, builder.fadd(builder.fadd(a, c), builder.fadd(b, d)))
     return reduce(builder.fadd, terms)
+
+
+def _shuffled(builder: Any, one: Any, other: Any, places: Iterable[int]) -> Any:
+    mask = list(places)
+    return builder.shuffle_vector(one, other, ir.VectorType(ir.IntType(32), len(mask))(mask))
+
+
+def _dots(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    pointer, first, stride, _, lanes = values
+    like, rows = signature.args[4], signature.return_type
+    size = like.sizes[0]
+
+    def widened(piece: Any) -> Any:
+        count = piece.type.count
+        return _shuffled(builder, piece, piece.type(None), (min(at, count) for at in range(size)))
+
+    factors, sums = list(map(widened, _pieces(builder, like, lanes, like))), []
+    for row in range(rows.width):
+        start = builder.add(first, builder.mul(stride, _WORD(row)))
+        entries = map(widened, _loaded(context, builder, signature, (pointer, start), like))
+        found = builder.fmul(next(entries), factors[0])
+        for pair in zip(entries, factors[1:], strict=True):
+            found = call_llvm("fma", builder, *pair, found)
+        sums.append(found)
+    # Each level halves the terms of every sum, and puts two vectors' sums into one.
+    for apart in (1 << level for level in range(size.bit_length() - 1)):
+        low = [size + at - apart if at & apart else at for at in range(size)]
+        high = [size + at if at & apart else at + apart for at in range(size)]
+        pairs = zip(sums[::2], sums[1::2] + sums[-1:], strict=False)
+        sums = [
+            builder.fadd(*(_shuffled(builder, *it, half) for half in (low, high))) for it in pairs
+        ]
+    return _regrouped(builder, [it for vector in sums for it in _entries(builder, vector)], rows)
 
 
 def _finite(_: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -233,6 +273,7 @@ def define_simd() -> None:
     _define(simd.store, lambda *_: types.none, _store)
     _define(simd.spread, lambda _, width: _literal(width, Lanes), _spread)
     _define(simd.total, lambda _: types.float64, _total)
+    _define(simd.dots, lambda _, __, ___, rows, lanes: _literal(rows, Lanes), _dots)
     _define(simd.where, _selected, partial(_lanewise, ir.IRBuilder.select))
     _define(simd.root, lambda kind: kind, partial(_lanewise, partial(call_llvm, "sqrt")))
     _define(simd.fma, _lanes_among, partial(_lanewise, partial(call_llvm, "fma")))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from agentnet.agent.local_problem import BY_COLUMNS
 from agentnet.agent.problem import LISTED
 from agentnet.config.rounds import RoundsPlan
 from agentnet.engine.part import Part
@@ -57,9 +58,13 @@ def _attributes(agents: list[Any], part: Part) -> Iterator[tuple[str, NDArray[An
     """Those that are numbers of one shape in every agent."""
     # Kernels have them stacked already, but padded if agents have different numbers of rows.
     padded = any(name.endswith(" rows") for name in part.per_agent)
+    stacks = {
+        name.removesuffix(BY_COLUMNS): it.mT if name.endswith(BY_COLUMNS) else it
+        for name, it in part.per_agent.items()
+    }
     for name in agents[0] if agents else ():
         try:
-            stack = None if padded else part.per_agent.get(f"problem.{name}")
+            stack = None if padded else stacks.get(f"problem.{name}")
             stack = np.array([agent[name] for agent in agents]) if stack is None else stack
         except (KeyError, ValueError):
             continue

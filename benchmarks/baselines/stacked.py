@@ -3,8 +3,8 @@
     python -m benchmarks.baselines.stacked jax|numpy NAME DATA.npz ROUNDS CHECKED_ROUNDS GRAPH
 
 Each is timed with every way to mix that suits the graph, JAX with every way to write its products
-too, and the fastest counts. JAX scans over the rounds in one jitted call, and its compiling is timed
-apart. Nothing is recorded.
+too, and the fastest counts. JAX scans over the rounds in one jitted call, and its compiling is
+timed apart. Nothing is recorded.
 """
 
 import itertools
@@ -154,7 +154,10 @@ class NumpyDraws:
 
 def numpy_forms(name, data, others):
     def advance(weights, rounds):
-        stacked, draws = Stacked(np, data, others, weights.dot, (np.matvec, np.vecmat)), NumpyDraws()
+        stacked, draws = (
+            Stacked(np, data, others, weights.dot, (np.matvec, np.vecmat)),
+            NumpyDraws(),
+        )
         state, step = stacked.program(name)
         for _ in range(rounds):
             state = step(state, draws)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from random_programs import config, program
 
 # 27 floats take a loop over lanes and a remainder; the others fit in registers.
-DIMENSIONS = st.sampled_from([1, 2, 3, 5, 27])
+DIMENSIONS = st.sampled_from([1, 2, 3, 5, 11, 27])
 
 
 def compare(seed, dimension, rough, plain):

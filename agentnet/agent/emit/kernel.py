@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agentnet.agent.emit.loops import WIDEST, Loops, Overwritten, Target, Value
+from agentnet.agent.emit.loops import WIDEST, Overwritten, Target, Value
 from agentnet.agent.emit.memory import LANE, Linear, NotInLanes, Text
+from agentnet.agent.emit.products import ProductLoops
 from agentnet.agent.symbolic.graph import DTYPES, Branch, Graph, Node, Shape, Trace, Write
 from agentnet.engine.part import Filled
 from agentnet.engine.simd import FUNCTIONS
@@ -24,7 +25,7 @@ _IMPORTS = {
     "agentnet.engine.random": ("fold", "normal", "uniform"),
     "agentnet.engine.simd": (
         *("finite", "load", "root", "shifted", "spread", "stack_floats", "stack_ints", "store"),
-        *("fma", "total", "where", "window", *FUNCTIONS),
+        *("dots", "fma", "total", "where", "window", *FUNCTIONS),
     ),
 }
 _RESERVED = {name for names in _IMPORTS.values() for name in names} | {"np", "abs", "range", "k"}
@@ -37,6 +38,8 @@ class Kernel(NamedTuple):
     # The arrays that only this kernel has: constants, and room to work in.
     own: dict[str, Any]
     written: frozenset[str]
+    # The arrays in whose rows it looks entries up by an index that varies.
+    picked: frozenset[str]
 
 
 # The runs of a sweep differ in their values, and seldom in their kernels.
@@ -102,7 +105,7 @@ class _Writer:
         self._blamed = blamed
         self._text = Text(graph.bounds, _RESERVED | {name, over})
         self._users = _count_users(tree)
-        self._loops = Loops(self._text, self._users)
+        self._loops = ProductLoops(self._text, self._users)
         self._loops.on_store = self._watch
         writes = (write for it in branches(tree) for write in it.writes)
         self._written = frozenset(array_of(it.target) for it in writes if it.value is not it.target)
@@ -132,7 +135,14 @@ class _Writer:
         }
         names = {name: array for name, (array, _) in text.parameters.items()}
         own = {it: own[it] for it in names.values() if it in own}
-        return Kernel(self._source(), names, own, self._written)
+        return Kernel(self._source(), names, own, self._written, frozenset(self._picked()))
+
+    def _picked(self) -> Iterator[str]:
+        for node in self._users:
+            if node.op == "view" and len(node.args) > 1 and (row := node.args[0]).op == "view":
+                while row.op == "view":
+                    row = row.args[0]
+                yield from [row.detail] * (row.op == "array")
 
     def _check_once(self, span: str) -> tuple[str, Branch]:
         """Do what is the same for every row, such as reading a shared sample, for the first.

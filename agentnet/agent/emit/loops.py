@@ -1,8 +1,7 @@
 """Loops that evaluate expressions. A node is computed where it is used, unless it is worth keeping.
 
-Arithmetic is never reordered. A sum adds its terms in turn, or along contiguous memory as
-`simd.total` does, and a large matrix product rounds once for each term. Which it is depends on
-shapes alone, so every block gets the same bits.
+Arithmetic is never reordered. A sum adds its terms in turn, along contiguous memory as `simd.total`
+does, or as in `products`. Which it is depends on shapes alone, so every block gets the same bits.
 """
 
 from collections import Counter
@@ -13,11 +12,10 @@ from typing import NamedTuple
 
 from agentnet.agent.emit.forms import IN_LANES, LITERALS, SLOW, bare, form_of
 from agentnet.agent.emit.memory import LANE, Index, Linear, NotInLanes, Place, Text
-from agentnet.agent.symbolic.graph import Length, Node, Shape, Untraceable, fixed
+from agentnet.agent.symbolic.graph import Length, Node, Shape, Untraceable
 
 # A row of up to WIDEST floats is one set of lanes, and a longer one a loop over STRETCH at a time.
 WIDEST, STRETCH = 24, 16
-_ROWS_AT_ONCE = 4
 _LONGEST_EXPRESSION = 64
 
 _IN_MEMORY = ("array", "put", "empty", "result", "draw")
@@ -110,9 +108,7 @@ class Loops:
             if node.op in ("call", "result"):
                 self._call(node if node.op == "call" else node.args[0])
             elif node.shape:
-                place = self.allocate(node.shape, node.kind)
-                if not (_is_large_product(node) and self._multiply(node, place)):
-                    self.assign(lambda index: (place.pointer, place.address(index)), node)
+                self._keep_array(node, place := self.allocate(node.shape, node.kind))
                 self.kept[node] = place
             else:
                 self.attempt(lambda: self._keep_number(node), node)
@@ -121,39 +117,8 @@ class Loops:
     def _keep_number(self, node: Node) -> None:
         self.kept[node] = self._named(node, self._compute(node, ())).text
 
-    def _multiply(self, product: Node, place: Place) -> bool:
-        """Several rows of a matrix product at a time, so that no sum waits for its last term."""
-        terms, (height, width) = product.args[0], fixed(product.shape)
-
-        def rows(top: Linear, count: int) -> None:
-            def stretch(across: Linear) -> None:
-                zeros = f"spread(0.0, {self._width})"
-                sums = {
-                    (top.plus(Linear(at)), across): self.text.assign("sum", zeros)
-                    for at in range(count)
-                }
-                with self.loop(terms.shape[0]) as inner:
-                    for index, name in sums.items():
-                        at = self._source_index(terms, (inner, *index))
-                        one, other = (self.value(it, at).text for it in terms.args[0].args)
-                        self.text.add(f"{name} = fma({one}, {other}, {name})")
-                for index, name in sums.items():
-                    self.store(place.pointer, place.address(index), Value(name, lanes=True))
-
-            if not self._in_lanes(width, stretch):
-                raise NotInLanes
-
-        def write() -> None:
-            with self.loop(done := height - height % _ROWS_AT_ONCE, _ROWS_AT_ONCE) as top:
-                rows(top, _ROWS_AT_ONCE)
-            if done < height:
-                rows(Linear(done), height - done)
-
-        try:
-            self.attempt(write, product)
-        except NotInLanes:
-            return False
-        return True
+    def _keep_array(self, node: Node, place: Place) -> None:
+        self.assign(lambda index: (place.pointer, place.address(index)), node)
 
     def assign(self, target: Target, node: Node) -> None:
         """Store `node`. A chain of puts is its base, and then each put in place."""
@@ -268,7 +233,7 @@ class Loops:
             if self._open or self._width:
                 raise KeepFirst(node)
             return Value(str(self.keep(node)))
-        key = (node, index, self._width * _has_lanes(index))
+        key = (node, index, self._width * has_lanes(index))
         if key not in self._known:
             value = self._compute(node, index)
             if self._users[node] < 2 and len(value.text) < _LONGEST_EXPRESSION:
@@ -295,11 +260,9 @@ class Loops:
             loop for it in index for name, _ in it.terms for loop in self._varies.get(name, ())
         }
         again = not moved.issuperset(self._open) or (self._users[node] > 1 and self._costly(node))
-        # Slow operations are worth a pass of their own, in which they can fill the lanes.
-        again |= node.op in SLOW and self._width > 0 and not _has_lanes(index) and _is_long(node)
-        if (again or _is_large_product(node)) and node is not self._root:
+        if (again or self._needs_a_pass(node, index)) and node is not self._root:
             raise KeepFirst(node)
-        if node.op != "reduce" and (node.op in IN_LANES or not _has_lanes(index)):
+        if node.op != "reduce" and (node.op in IN_LANES or not has_lanes(index)):
             return self._elementwise(node, index)
         try:
             if node.op != "reduce":
@@ -309,6 +272,10 @@ class Loops:
             if node is self._root:
                 raise
             raise KeepFirst(node) from None
+
+    def _needs_a_pass(self, node: Node, index: Index) -> bool:
+        """Slow operations are worth one of their own, in which they can fill the lanes."""
+        return node.op in SLOW and self._width > 0 and not has_lanes(index) and _is_long(node)
 
     def _is_costly(self, node: Node) -> bool:
         if node.op in (*_IN_MEMORY, "flatten", "name", "literal") or not node.shape:
@@ -331,7 +298,7 @@ class Loops:
     def _reduce(self, node: Node, index: Index) -> Value:
         source, start = node.args
         first = self.value(start, index if start.shape else ())
-        lanes = _has_lanes(index)
+        lanes = has_lanes(index)
         if not lanes and (node.detail, node.kind, first.text) == ("add", "f", "0.0"):
             sums: list[str] = []
             if self._in_lanes(
@@ -467,21 +434,9 @@ class Loops:
         return f"window({first}, ({', '.join(map(self.number, shape))},))"
 
 
-def _is_large_product(node: Node) -> bool:
-    if (node.op, node.detail, node.kind, len(node.shape)) != ("reduce", "add", "f", 2):
-        return False
-    (terms, start), (height, width) = node.args, node.shape
-    if (terms.op, len(terms.args), start.op, start.detail) != ("view", 1, "literal", "0.0"):
-        return False
-    plain = terms.args[0].op == "multiply" and all(it.shape for it in terms.args[0].args)
-    return (
-        plain and isinstance(height, int) and isinstance(width, int) and height >= 2 * _ROWS_AT_ONCE
-    )
-
-
 def _is_long(node: Node) -> bool:
     return bool(node.shape) and isinstance(node.shape[-1], int) and node.shape[-1] >= 4
 
 
-def _has_lanes(index: Index) -> bool:
+def has_lanes(index: Index) -> bool:
     return any(position.factor(LANE) for position in index)
