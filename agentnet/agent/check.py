@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from agentnet.engine.program import Program
 from agentnet.engine.random import generator
 from agentnet.errors import AgentError, InputError, user_traceback
 from agentnet.inputs.trials import BadResult, same
-from agentnet.user_code.clocks import unrepeatable_source
+from agentnet.user_code.unrepeatable import Unrepeatable
 from agentnet.user_code.variables import GLOBAL_GENERATOR, Variables
 
 _AGENTS, _ROUNDS = 8, 3
@@ -115,12 +116,20 @@ class Trial:
             raise InputError(
                 f"{name} {_UNREPEATABLE if draws else UNDECLARED.format(obstacle.name)}"
             )
-        if source := unrepeatable_source(self.routines.targets):
-            raise InputError(
-                f"{name} gives results that depend on {source}, so runs would differ between "
-                "placements and after a resume. Draw from `rng`, and count time in rounds"
-            )
         return harmless
+
+    @cached_property
+    def _in_its_text(self) -> Unrepeatable:
+        return Unrepeatable(self.routines.targets)
+
+    def alike(self, one: Any, other: Any) -> bool:
+        """But for timings that decide nothing."""
+        return same(one, other, self._in_its_text.timings)
+
+    def refuse_if_unrepeatable(self) -> None:
+        """By its text, which shows what a few rounds in one process do not."""
+        if refusal := self._in_its_text.refusal:
+            raise InputError(f"{self.routines.owner}: {self.routines.code} {refusal}")
 
     def agrees(self, python: Program, compiled: Program) -> bool:
         history, _ = self._as_python(python)
@@ -137,7 +146,7 @@ class Trial:
 
     def _repeats(self, python: Program, history: History, **how: bool) -> bool:
         with suppress(AgentError):
-            return same(self._run(python, **how)[0], history)
+            return self.alike(self._run(python, **how)[0], history)
         return False
 
     def _run(

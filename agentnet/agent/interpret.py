@@ -101,3 +101,5 @@ class Interpreter:
             values = [it if len(writes) == 1 else np.array(it) for _, _, it in writes]
             for (name, index, _), value in zip(writes, values, strict=True):
                 arrays[name][index] = value
+        for _, cache in self._variables.caches if self._variables else ():
+            cache.note_new()

@@ -6,7 +6,6 @@ from agentnet.agent.check import Trial
 from agentnet.agent.symbolic.graph import Untraceable
 from agentnet.config.assembly import Assembly, Ingredients
 from agentnet.errors import InputError
-from agentnet.inputs.trials import same
 
 _WITH_THE_METHOD = ("step", "problem", "mixing")
 _DISAGREES = "its kernel and plain Python gave different results when tried"
@@ -23,13 +22,15 @@ def tried(ingredients: Ingredients, chosen: Assembly, harmless: Collection[str] 
         trial = Trial(routines, _WITH_THE_METHOD if owner == "method" else ())
         if owner.startswith("faults."):
             trial.first_round = faults[int(owner.partition(".")[2])].since
-        if owner == "method" and not same(_first_state(chosen), _first_state(python)):
+        if owner == "method" and not trial.alike(_first_state(chosen), _first_state(python)):
             raise InputError(
                 f"method: {routines.code} gave two first states for the same agent, so a run "
                 "could not be repeated. Draw from me.rng"
             )
         # A stored run keeps the back end that it began with. And a kernel can hide no state.
         stored, compiled = ingredients.experiment._compiled is not None, translator.compiled[owner]
+        if not stored:
+            trial.refuse_if_unrepeatable()
         if compiled and (stored or trial.agrees(python.program, chosen.program)):
             continue
         harmless |= trial.refuse_if_hidden(python.program, translator.obstacles.get(owner))

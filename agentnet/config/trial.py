@@ -7,6 +7,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from agentnet.config.plan import Plan
 from agentnet.errors import InputError
 from agentnet.user_code.data_files import watched_files
+from agentnet.user_code.unrepeatable import Unrepeatable
 from agentnet.user_code.variables import undoing_changes
 
 
@@ -29,6 +30,10 @@ def try_code(plan: Plan) -> None:
             "run and each process would have its own. Draw in `setup`, or from "
             "np.random.default_rng(SEED)"
         )
+    # An environment, a black box or a metric may well go by the clock.
+    for code in plan.user_code:
+        if refusal := Unrepeatable([code.target], only_sets=True).refusal:
+            raise InputError(f"{plan.label}: {code} {refusal}")
     targets = [code.target for code in plan.user_code]
     hook, sys.breakpointhook = sys.breakpointhook, lambda *_, **__: None
     try:

@@ -4,12 +4,14 @@ import copy
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from inspect import isfunction
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agentnet.errors import InputError, user_traceback
+from agentnet.user_code.unrepeatable import Unrepeatable
 from agentnet.user_code.variables import Variables
 
 
@@ -73,11 +75,13 @@ def try_out(
     *,
     shape: tuple[int, ...] | None = None,
     may_change: Collection[str] = (),
+    timed: Any = None,
 ) -> Any:
     """Call `function` twice, on copies of `arguments` in order, and return its result.
 
     Raises InputError, naming `key`, if it fails, returns another `shape`, changes an argument that
-    is not in `may_change`, or does something else the second time.
+    is not in `may_change`, or does something else the second time. The code `timed`, which it
+    calls, may take times that decide nothing.
     """
     outcomes = []
     for _ in range(2):
@@ -92,7 +96,8 @@ def try_out(
                     f"so the change would be lost or would corrupt it: work on a copy"
                 )
         outcomes.append((result, [given[name] for name in may_change]))
-    if not same(*outcomes):
+    one, other = outcomes
+    if not (same(one, other) or (timed and _same_but_for_times(one, other, timed))):
         raise InputError(
             f"{key} gave different results for the same arguments, so runs would differ between "
             "placements and after a resume. Draw random numbers from `rng` alone, read no clock, "
@@ -101,14 +106,25 @@ def try_out(
     return outcomes[0][0]
 
 
-def same(one: Any, other: Any) -> bool:
-    """Whether nested plain data are equal, NaN included. Other objects always count as equal."""
+def _same_but_for_times(one: Any, other: Any, code: Any) -> bool:
+    found = Unrepeatable([code])
+    # A metric may return a time and nothing else.
+    timings = {"metrics", getattr(code, "__name__", "")}.intersection(found.timings)
+    return bool(timings) or same(one, other, found.timings)
+
+
+def same(one: Any, other: Any, but: Collection[str] = ()) -> bool:
+    """Whether nested plain data are equal, NaN included, `but` for entries that end in these names.
+
+    Other objects always count as equal.
+    """
     if type(one) is type(other) and type(one).__name__ in ("Agent", "SimpleNamespace"):
-        return same(vars(one), vars(other))
+        return same(vars(one), vars(other), but)
     if isinstance(one, Mapping) and isinstance(other, Mapping):
-        return one.keys() == other.keys() and all(same(one[name], other[name]) for name in one)
+        names = [it for it in one if str(it).rpartition(".")[2] not in but] if but else one
+        return one.keys() == other.keys() and all(same(one[it], other[it], but) for it in names)
     if isinstance(one, list | tuple) and isinstance(other, list | tuple):
-        return len(one) == len(other) and all(map(same, one, other))
+        return len(one) == len(other) and all(map(same, one, other, repeat(but)))
     if isinstance(one, np.ndarray | np.generic | int | float | str | None):
         one, other = np.asarray(one), np.asarray(other)
         return np.array_equal(one, other, equal_nan=one.dtype.kind == other.dtype.kind == "f")

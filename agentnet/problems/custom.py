@@ -126,12 +126,23 @@ class Custom(NetworkedProblem):
             if hasattr(problem, "setup"):
                 rng = Draws(random_key(setting.seed, "setup")).at(0, 0)
                 arguments = {"agent": Agent({"number": 0}), "rng": rng}
-                try_out("problem.code: setup", problem.setup, arguments, may_change=["agent"])
+                try_out(
+                    "problem.code: setup",
+                    problem.setup,
+                    arguments,
+                    may_change=["agent"],
+                    timed=problem,
+                )
             if measures:
                 theta = generator(0, "trial").uniform(
                     0.1, 0.9, (*[len(agents)] * coupled, dimension)
                 )
-                try_out("problem.code: metrics", lambda it: columns(it, {}), {"theta": theta})
+                try_out(
+                    "problem.code: metrics",
+                    lambda it: columns(it, {}),
+                    {"theta": theta},
+                    timed=problem,
+                )
             return []
 
         task.try_code = try_code

@@ -72,7 +72,7 @@ def with_metrics(task: Task, metrics: Mapping[str, UserCode], theta: Matrix) -> 
             def columns(theta: Matrix, code: UserCode = code, name: str = name) -> Any:
                 return as_columns(code.target(theta, 0), name)
 
-            try_out(f"metrics.{name}", columns, {"theta": theta + 0.5})
+            try_out(f"metrics.{name}", columns, {"theta": theta + 0.5}, timed=code.target)
         return task.try_code()
 
     return replace(task, measure=measure, try_code=try_code)

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agentnet.user_code.caches import Cache, CachedFunction
 from agentnet.user_code.libraries import is_own_namespace
 
 # Anything larger is taken to be data, which would be slow to copy.
@@ -91,6 +92,7 @@ class Variables:
         self.all: list[Variable] = []
         self.arrays: list[Any] = []
         self._large: list[tuple[str, Any]] = []
+        self.caches: list[tuple[str, Cache]] = []
         # Objects whose insides cannot be seen, by the name that leads to each.
         self.opaque: list[tuple[str, Any]] = []
         self.namespaces: dict[int, dict[str, Any]] = {}
@@ -152,13 +154,16 @@ class Variables:
 
     def checksums(self) -> list[tuple[str, int]]:
         """Of the data that `changed` cannot see into. Each takes a pass over it."""
-        return [(name, _checksum(value)) for name, value in self._large + self.opaque]
+        sums = [(name, _checksum(value)) for name, value in self._large + self.opaque]
+        return sums + [(name, cache.changes()) for name, cache in self.caches]
 
     def grown(self) -> list[tuple[str, Any, list[Any]]]:
         """Each list that has become longer, with its name and its new entries."""
         return [(name, it, list(it)[was:]) for name, it, was in self._lists if len(it) > was]
 
     def restore(self) -> None:
+        for _, cache in self.caches:
+            cache.forget_if_grown()
         for _, same, undo in self._saved:
             if not same():
                 undo()
@@ -252,6 +257,10 @@ class Variables:
             return self._object(name, value)
         else:
             self.opaque.append((name, value))
+            inner = value.__wrapped__ if type(value) is CachedFunction else None
+            if isinstance(inner, FunctionType) and is_own_namespace(inner.__globals__):
+                self.caches.append((name, Cache(value, _deep_checksum)))
+                return [(name, inner)]
         return []
 
     def _follows_class(self, kind: type) -> bool:
@@ -305,6 +314,20 @@ def _checksum(value: Any) -> int:
             rows = np.ascontiguousarray(array[:: 1 + array.nbytes // _MOST_SUMMED])
             return 0 if rows.dtype == object else zlib.crc32(rows.view(np.uint8).data)
     return 0
+
+
+def _deep_checksum(value: Any, depth: int = 3) -> int:
+    if isinstance(value, int | float | str):
+        return hash(repr(value))
+    if isinstance(value, np.random.Generator):
+        return hash(repr(value.bit_generator.state))
+    parts = getattr(value, "__dict__", value) if is_own_class(type(value)) else value
+    if depth and isinstance(parts, dict | list | tuple | deque):
+        entries = islice(parts.values() if isinstance(parts, dict) else parts, _MOST_ENTRIES)
+        return hash(
+            (len(parts), _checksum(value), *(_deep_checksum(it, depth - 1) for it in entries))
+        )
+    return _checksum(value)
 
 
 def _numpys_state() -> Any:

@@ -98,7 +98,7 @@ def test_an_exception_that_the_code_catches_is_caught():
 )
 def test_results_that_depend_on_hidden_state_are_refused(head, body):
     with pytest.raises(
-        InputError, match=r"different results|results come to depend|not an agent.s declared"
+        InputError, match=r"different results|results (come to|that) depend|not an agent.s declared"
     ):
         tried(operator(function(body, head)))
 
