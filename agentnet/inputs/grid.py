@@ -142,7 +142,10 @@ def refuse_decimal_commas(grid: Grid) -> None:
         whole, fraction = (np.strings.str_len(np.strings.lstrip(it, "-")) for it in grid.cells.T)
         signed_zero, all_zero = (grid.cells[:, 0] == "-0").any(), (grid.cells[:, 0] == "0").all()
         # 9 beside 10 is no difference in size.
-        if signed_zero or all_zero or abs(np.median(whole) - np.median(fraction)) >= 0.5:
+        unlike = abs(np.median(whole) - np.median(fraction)) >= 0.5
+        lesser, greater = sorted(abs(grid.cells.astype(float)).max(axis=0))
+        one_range = set(whole) == set(fraction) and greater < 2 * lesser
+        if signed_zero or all_zero or (unlike and not one_range):
             raise InputError(f"{grid.path} may be one column, with decimal commas. {doubt}")
 
 

@@ -103,6 +103,7 @@ class _Reading:
     connected: bool
     all_to_one: bool  # the second column is all 1, as unit weights are
     constant: bool  # or all any one number
+    few: bool  # or is of numbers from 1 that are small beside the count of nodes, as weights are
     gapless: bool  # the nodes are 0, 1, 2, ... or 1, 2, 3, ...
     scattered: bool  # most numbers between the least node and the greatest are unused
     like_an_index: bool  # the first column is of numbers, with none twice
@@ -125,6 +126,7 @@ class _Reading:
             connected=connected_components(links, directed=False)[0] == 1,
             all_to_one=numbered and bool((receivers == 1).all()),
             constant=np.count_nonzero(receives) == 1,
+            few=numbered and receivers.min() >= 1 and 2 * receivers.max() <= count <= len(tail) + 1,
             gapless=numbered and nodes[0] in (0, 1) and nodes[-1] - nodes[0] == count - 1,
             scattered=numbered and nodes[-1] - nodes[0] >= 2 * count,
             like_an_index=numbered and sends.max() == 1,
@@ -137,9 +139,12 @@ def _outweighs(leading: _Reading, rival: _Reading, lines: int) -> bool:
     odd = rival.loops or rival.all_to_one
     flawed = odd or not rival.connected
     by_chance = lines < _LINES_BEYOND_CHANCE and not rival.constant
+    sound = leading.connected and not (leading.loops or leading.repeats)
+    whole = sound and leading.gapless and (leading.chain or not leading.like_an_index)
+    if whole and rival.few and not rival.constant and leading.shared > rival.shared:
+        return True
     if not flawed and (rival.gapless or by_chance):
         return False
-    sound = leading.connected and not (leading.loops or leading.repeats)
     doubtful = flawed or not rival.gapless
     closer = leading.shared > rival.shared
     if leading.like_an_index:  # but so is the first column of a ring or a path

@@ -224,6 +224,12 @@ def test_a_likely_column_of_decimal_commas_is_refused_until_it_is_settled(text, 
         assert agentnet.check(config)["dimension"] == (width if key == "values" else 1)
 
 
+def test_two_columns_of_one_range_are_two(tmp_path):
+    (tmp_path / "v.csv").write_text("3,12\n7,19\n15,4")
+    config = {"rounds": 1, "network": "ring", "problem": {"kind": "consensus", "values": "v.csv"}}
+    assert agentnet.check(config)["dimension"] == 2
+
+
 def test_the_shape_that_a_key_needs_settles_decimal_commas(tmp_path):
     (tmp_path / "v.csv").write_text("0,5\n1,25\n2,75")
     problem = {"kind": "td", "transitions": [[0.5, 0.5]] * 2, "rewards": "v.csv", "discount": 0.5}

@@ -192,6 +192,15 @@ def test_weighted_lists_need_no_key(tmp_path):
         assert as_sets(read_graph(tmp_path / "g.txt")) == edge_sets(graph)
 
 
+@pytest.mark.parametrize("graph", [nx.cycle_graph(20), nx.barabasi_albert_graph(100, 2, seed=1)])
+@pytest.mark.parametrize("seed", range(4))
+def test_small_whole_weights_need_no_key(tmp_path, graph, seed):
+    rng = np.random.default_rng(seed)
+    lines = np.column_stack([graph.edges, rng.integers(1, 4, graph.size())])
+    np.savetxt(tmp_path / "g.txt", rng.permutation(lines) if seed else lines, "%d")
+    assert as_sets(read_graph(tmp_path / "g.txt")) == edge_sets(graph)
+
+
 def as_sets(read):
     return {frozenset([read.names[a], read.names[b]]) for a, b in read.pairs}
 
