@@ -12,15 +12,18 @@ import numpy as np
 from agentnet.user_code.variables import GLOBAL_GENERATOR, Variables
 
 _EPISODES_A_LOOK = 8
+_NUMBERS = (bool, int, float, np.float64)
 
 
 class Generators:
-    """The global generators, and those of its own that the code can reach."""
+    """The global generators, and the generators and counters of its own that the code can reach."""
 
     def __init__(self, targets: Sequence[Any]) -> None:
         self._targets = targets
         found = Variables(targets)
         self._globals = [it for it in found.generators if it.name == GLOBAL_GENERATOR]
+        numbers = (it for it in found.all if type(it.value) in _NUMBERS)
+        self._numbers = {f"{it.name}={at}": it for at, it in enumerate(numbers)}
         self._uses_torch = found.uses_torch
 
     def give_back(self) -> None:
@@ -56,11 +59,14 @@ class Generators:
 
     def states(self) -> str:
         states = {name: it.value for name, it in self._all().items()}
+        for name, number in self._numbers.items():
+            if (now := number.get()) is not number.value and type(now) in _NUMBERS:
+                states[name] = now
         return json.dumps(states, default=lambda array: array.tolist())
 
     def restore(self, states: str) -> None:
         saved = json.loads(states)
-        for name, generator in self._all().items():
+        for name, generator in (self._all() | self._numbers).items():
             if name in saved:
                 generator.set(_like(generator.value, saved[name]))
 

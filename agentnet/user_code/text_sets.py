@@ -57,7 +57,7 @@ class TextSets:
             case ast.Call(ast.Attribute(owner, word)) if word in _KEEP_SETS:
                 return self._is_set(owner)
             case ast.Call(function):
-                return _name(function) in _MAKE_SETS
+                return _name(function) in _MAKE_SETS | self._sets
         return isinstance(node, ast.Set | ast.SetComp) or _name(node) in self._sets
 
     def _is_keyed(self, node: ast.AST) -> bool:
@@ -84,7 +84,9 @@ class TextSets:
                     parts = [*given, getattr(function, "value", function)]
                     keyed = word != "values" and any(map(self._is_keyed, parts))
                     return keyed or any(map(self._is_text, parts))
-                return word in _MAKE_TEXT or any(_name(it.value) == "str" for it in keywords)
+                return word in _MAKE_TEXT | self._texts or any(
+                    _name(it.value) == "str" for it in keywords
+                )
         return _name(node) in self._texts
 
 
@@ -98,5 +100,7 @@ def _bindings(tree: ast.AST) -> Iterator[tuple[str, ast.expr]]:
         match node:
             case ast.Assign([target, *_], value) | ast.AnnAssign(target, _, ast.expr() as value):
                 yield from [(_name(target), value)] * bool(_name(target))
+            case ast.FunctionDef(name, _, [*_, ast.Return(ast.expr() as value)]):
+                yield name, value
             case ast.For(ast.Name(name), members) | ast.comprehension(ast.Name(name), members):
                 yield name, ast.Starred(members)

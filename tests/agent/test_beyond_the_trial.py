@@ -117,6 +117,7 @@ def table(agent):
 @functools.lru_cache(maxsize=4)
 def tables(agent):
     return {{"first": np.zeros(2)}}
+def kinds(): return KINDS - {{"eel"}}
 class Problem:
     dimension = 2
     def __init__(self, names):
@@ -150,7 +151,7 @@ def test_timings_may_be_kept_for_metrics():
 
 
 def test_compiled_code_may_not_use_a_time_from_its_setup():
-    with pytest.raises(agentnet.InputError, match=r"depend on time.time\(\) in model.py, line 16"):
+    with pytest.raises(agentnet.InputError, match=r"depend on time.time\(\) in model.py, line 17"):
         run(direction="pull = pull + agent.began")
 
 
@@ -161,6 +162,7 @@ def test_compiled_code_may_not_use_a_time_from_its_setup():
         {"direction": "pull = pull * sum(WEIGHT[it] for it in set(WEIGHT) - {'cat'})"},
         {"direction": "pull = pull * list(set(self.names)).index('a')"},
         {"direction": "noise = {it: rng.normal() for it in KINDS}\npull = pull + noise['cat']"},
+        {"setup": "agent.goal = WEIGHT[next(iter(kinds()))]"},
         {"setup": "first, *others = KINDS\nagent.goal = WEIGHT[first]"},
         {
             "setup": "labels = [row[0] for row in csv.reader(open('pets.csv'))]\n"
@@ -178,8 +180,8 @@ def test_a_result_that_follows_the_order_of_a_set_of_text_is_refused(lines):
     "lines",
     [
         "agent.goal = sum(WEIGHT[it] for it in sorted(list(KINDS)))",
-        "kinds = list(KINDS)\nkinds.sort()\nagent.goal = kinds.index('dog')",
-        "kinds = set(WEIGHT)\nkinds = sorted(kinds)\nagent.goal = list(kinds).index('dog')",
+        "pets = list(KINDS)\npets.sort()\nagent.goal = pets.index('dog')",
+        "pets = set(WEIGHT)\npets = sorted(pets)\nagent.goal = list(pets).index('dog')",
         "agent.goal = list({1, 5})[0] * ('cat' in list(KINDS))",
         "agent.goal = sum(it for it in set(WEIGHT.values()))",
         "scaled = {}\nfor it in KINDS: scaled[it] = 10 * WEIGHT[it]\nagent.goal = scaled['cat']",

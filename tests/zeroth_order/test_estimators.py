@@ -101,6 +101,19 @@ def test_late_draws_from_any_generator_repeat_and_resume(tmp_path, over_a_graph)
     assert resumed.theta.tobytes() == undisturbed.theta.tobytes()
 
 
+def test_an_objective_that_counts_its_calls_resumes_exactly(tmp_path):
+    (tmp_path / "worn.py").write_text(
+        "calls, wear = 0, {'so far': 0.0}\n"
+        "def f(x):\n    global calls\n    calls += 1\n    wear['so far'] += x[0] ** 2\n"
+        "    return ((x - 0.01 * calls) ** 2).sum() + 0.01 * wear['so far']\n"
+    )
+    whole = config("worn.py:f", 40, record_every=10)
+    half = agentnet.run(whole | {"rounds": 20}, processes=1, figure=False)
+    resumed = agentnet.resume(half.path, processes=1, rounds=40)
+    assert resumed.summary["resumed_from"] == 20
+    assert resumed.theta.tobytes() == agentnet.run(whole, False, 1, figure=False).theta.tobytes()
+
+
 def test_global_generators_follow_the_runs_seed():
     noise = []
 
