@@ -33,7 +33,7 @@ def test_further_seeds_are_not_watched_and_give_what_they_would_alone():
 
 def test_a_path_that_only_a_later_seed_takes_is_watched():
     sized = """
-    import time
+    import random
 
     class Sized:
         dimension = 3
@@ -42,7 +42,7 @@ def test_a_path_that_only_a_later_seed_takes_is_watched():
             agent.draws = rng.random(rng.integers(1, 3))
 
         def direction(self, theta, agent, round, rng):
-            return (time.time() if len(agent.draws) == 2 else 1) - theta
+            return (random.random() if len(agent.draws) == 2 else 1) - theta
     """
     run = custom(sized, rounds=2) | {"network": {"graph": "path", "agents": 1}}
     outcomes = {}
