@@ -47,9 +47,12 @@ def _command(verb, config, *options, new_program=False):
         )
 
 
-def _jax_sweep(runs, agents, rounds):
+def _jax_sweep(agents, rounds):
+    """A function that times the fastest form of it. Finding that form is not timed."""
     module = "benchmarks.baselines.stacked_sweep"
-    return _seconds([PEERS / "python", "-m", module, NAME, runs, agents, rounds], cwd=ROOT)
+    command = [PEERS / "python", "-m", module, NAME, str(RUNS), str(agents)]
+    form = subprocess.check_output([*command, str(rounds // 40)], cwd=ROOT, text=True).strip()
+    return partial(_seconds, [*command, rounds, form], cwd=ROOT)
 
 
 def _tiny(sections):
@@ -93,9 +96,10 @@ def lines():
     yield Line("compiling a new method and problem", "s", new - warm, at_most=2)
     for agents, rounds in SWEEPS:
         sweep = programs.config(NAME, agents, rounds) | {"sweep": {"seeds": RUNS}}
-        ours, theirs = _command("sweep", sweep, new_program=True), _jax_sweep(RUNS, agents, rounds)
+        timers = partial(_command, "sweep", sweep, new_program=True), _jax_sweep(agents, rounds)
+        ours, theirs = medians(*(lambda timer=timer: RUNS / timer() for timer in timers))
         work = f"{RUNS} runs of {rounds:,} rounds, {agents} agents"
-        yield Line(work, "runs/s", RUNS / ours, "JAX with vmap", RUNS / theirs, at_least=2)
+        yield Line(work, "runs/s", ours, "JAX with vmap", theirs, at_least=2)
     pulled = {"kind": "python", "operator": f"{programs.__file__}:pull", "dimension": 3}
     for work, sections in {
         "consensus": {"problem": {"kind": "consensus", "dimension": 3}},

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from agentnet.cli.collector import collect_sparingly
+from agentnet.collector import collect_sparingly
 from agentnet.errors import InputError, RunStopped
 from agentnet.interrupts import ENDING_SIGNALS, insistent_interrupts
 from agentnet.threads import ONE_THREAD

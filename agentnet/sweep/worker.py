@@ -15,6 +15,7 @@ from typing import Any
 
 from agentnet.agent.trace.vetting import vetting
 from agentnet.codec import decode, encode
+from agentnet.collector import collect_sparingly
 from agentnet.config.load import load
 from agentnet.config.trial import try_code
 from agentnet.errors import InputError, RunStopped
@@ -110,6 +111,7 @@ def _interrupt(*_: object) -> None:
 
 def main(descriptor: int) -> None:
     die_with_parent(signal.SIGTERM)
+    collect_sparingly()
     signal.signal(signal.SIGTERM, _interrupt)
     connection, orders = Connection(descriptor), queue.SimpleQueue[bytes]()
     os.set_inheritable(descriptor, False)

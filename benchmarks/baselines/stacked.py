@@ -246,7 +246,6 @@ def main(library, name, file, rounds, checked, graph):
         trials.append((min(seconds(advance, int(rounds)) for _ in range(2)), first, advance))
     best, first, advance = min(trials, key=lambda trial: trial[0])
     found = {
-        "form": forms.index(advance),
         "rate": int(rounds) / np.median([seconds(advance, int(rounds)) for _ in range(3)]),
         "start": imported + max(first - best, 0),
         "theta": np.array(advance(int(checked)))[:8].tolist(),
