@@ -33,6 +33,7 @@ HEADER = (
 CODE = Path(__file__).with_name("users_code.py").absolute()
 SQUARES = {"kind": "least_squares", "dimension": 12}
 CONSENSUS = {"kind": "consensus", "dimension": 12}
+EDGE_STATE = {"kind": "python", "code": f"{CODE.with_name('programs.py')}:RelaxedAdmm"}
 ONE_PROCESS = ["--processes", "1"]
 
 
@@ -196,7 +197,7 @@ LAKE = {"kind": "q_learning", "environments": "FrozenLake-v1", "discount": 0.99}
 
 # By name: what grows, its small and its large value, and the use at that size.
 FEATURES = {
-    "a user's edge state": ("agents", 8, 10_000, lambda n: run(hubs(n), SQUARES, own("EdgeState"))),
+    "a user's edge state": ("agents", 8, 10_000, lambda n: run(hubs(n), SQUARES, EDGE_STATE)),
     "a user's problem": ("agents", 8, 10_000, lambda n: run(star(n), own("Tracker", "custom"))),
     "a user's uneven records": ("agents", 8, 500, lambda n: run(ring(n), own("Ragged", "custom"))),
     "a user's metrics": (

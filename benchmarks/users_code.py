@@ -3,22 +3,6 @@
 import numpy as np
 
 
-class EdgeState:
-    """Relaxed ADMM."""
-
-    def init_edge(self, me, edge):
-        return {"z": np.zeros_like(me.theta)}
-
-    def publish_to(self, me, edge):
-        return {"q": 2 * me.theta - edge.z}
-
-    def receive(self, me, edge, message):
-        return {"z": (edge.z + message["q"]) / 2}
-
-    def update(self, me, inbox):
-        return {"theta": me.prox(me.edges["z"].sum(axis=0) / me.degree, me.degree)}
-
-
 class Gossip:
     def publish(self, me):
         return {"theta": me.theta}
