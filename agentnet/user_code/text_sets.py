@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ class TextSets:
                 self._sets.update([name] * isinstance(value, set | frozenset))
             elif isinstance(value, np.ndarray) and value.dtype.kind in "UST":
                 self._texts.add(name)
-        bound = [pair for tree in trees for pair in _bindings(tree)]
+        bound = [pair for tree in trees for pair in _bound_in(tree)]
         known = -1
         while known < (known := len(self._texts) + len(self._keyed) + len(self._sets)):
             self._texts |= {name for name, value in bound if self._is_text(value)}
@@ -93,6 +94,11 @@ class TextSets:
 def _starts_with_text(members: Iterable[Any]) -> bool:
     first = next(iter(members), None)
     return any(isinstance(it, str | bytes) for it in (first if type(first) is tuple else [first]))
+
+
+@lru_cache(maxsize=256)
+def _bound_in(tree: ast.AST) -> list[tuple[str, ast.expr]]:
+    return list(_bindings(tree))
 
 
 def _bindings(tree: ast.AST) -> Iterator[tuple[str, ast.expr]]:

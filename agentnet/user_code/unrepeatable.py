@@ -99,18 +99,12 @@ class Unrepeatable:
     def _scopes(
         self, file: str, trees: dict[str, ast.Module], space: dict[str, Any], reached: set[Place]
     ) -> Iterator["_Scope"]:
-        tree, imports = trees[file], dict[str, str]()
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                origin = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                imports |= {it.asname or it.name: origin + it.name for it in node.names}
+        imports, functions = _outline(tree := trees[file])
         constants = [it for it in tree.body if isinstance(it, ast.Assign | ast.AnnAssign | ast.For)]
         yield _Scope((file, 0), "", constants, set(), imports, space, self)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.FunctionDef):
-                place = (file, min([node.lineno, *(it.lineno for it in node.decorator_list)]))
-                if place in reached:
-                    yield _Scope(place, node.name, node.body, _locals(node), imports, space, self)
+        for line, node, own in functions:
+            if (place := (file, line)) in reached:
+                yield _Scope(place, node.name, node.body, own, imports, space, self)
 
 
 def _place(function: FunctionType) -> Place:
@@ -122,6 +116,20 @@ def _parsed(text: str) -> ast.Module:
     with suppress(SyntaxError):  # a notebook's cell may have magics
         return ast.parse(text)
     return ast.Module([], [])
+
+
+@lru_cache(maxsize=256)
+def _outline(tree: ast.Module) -> tuple[dict[str, str], list[tuple[int, Any, set[str]]]]:
+    """What its names were imported as; and its functions, each with its first line and locals."""
+    imports, functions = dict[str, str](), []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            origin = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            imports |= {it.asname or it.name: origin + it.name for it in node.names}
+        elif isinstance(node, ast.FunctionDef):
+            line = min([node.lineno, *(it.lineno for it in node.decorator_list)])
+            functions.append((line, node, _locals(node)))
+    return imports, functions
 
 
 def _locals(function: ast.FunctionDef) -> set[str]:
