@@ -21,7 +21,14 @@ _IMPORTS = {
     "agentnet.engine.arrays": ("FlagPointer", "FloatPointer", "IntPointer"),
     "agentnet.engine.board": ("FAILED",),
     "agentnet.engine.kernels": ("FAILURES", "kernel"),
-    "agentnet.engine.philox": ("GENERATOR_SIZE", "below", "random", "seed", "standard_normal"),
+    "agentnet.engine.philox": (
+        "GENERATOR_SIZE",
+        "below",
+        "random",
+        "seed",
+        "standard_normal",
+        "standard_normals",
+    ),
     "agentnet.engine.random": ("fold", "normal", "uniform"),
     "agentnet.engine.simd": (
         *("finite", "load", "root", "shifted", "spread", "stack_floats", "stack_ints", "store"),
@@ -236,6 +243,9 @@ class _Writer:
         else:
             size = " * ".join(map(loops.number, node.shape))
             loops.kept[node] = place = loops.allocate(node.shape, node.kind)
+            if what == "standard_normal":
+                text.add(f"standard_normals({arguments[0]}, {place.pointer}, {size})")
+                return
             with text.block(f"for {(at := text.fresh('i'))} in range({size}):"):
                 text.add(f"{place.pointer}[{at}] = {what}({', '.join(arguments)})")
 
