@@ -126,9 +126,11 @@ class _Reading:
             connected=connected_components(links, directed=False)[0] == 1,
             all_to_one=numbered and bool((receivers == 1).all()),
             constant=np.count_nonzero(receives) == 1,
-            few=numbered and receivers.min() >= 1 and 2 * receivers.max() <= count <= len(tail) + 1,
-            gapless=numbered and nodes[0] in (0, 1) and nodes[-1] - nodes[0] == count - 1,
-            scattered=numbered and nodes[-1] - nodes[0] >= 2 * count,
+            few=numbered
+            and receivers.min() >= 1
+            and receivers.max() <= count / 2 <= (len(tail) + 1) / 2,
+            gapless=numbered and nodes[0] in (0, 1) and nodes[-1] == nodes[0] + count - 1,
+            scattered=numbered and nodes[-1] >= nodes[0] + 2 * count,
             like_an_index=numbered and sends.max() == 1,
             chain=sends.max() == receives.max() == 1,
         )
