@@ -31,9 +31,9 @@ HEADER = (
     "|---|---|---|---|---|---|---|"
 )
 CODE = Path(__file__).with_name("users_code.py").absolute()
+PROGRAMS = CODE.with_name("programs.py")
 SQUARES = {"kind": "least_squares", "dimension": 12}
 CONSENSUS = {"kind": "consensus", "dimension": 12}
-EDGE_STATE = {"kind": "python", "code": f"{CODE.with_name('programs.py')}:RelaxedAdmm"}
 ONE_PROCESS = ["--processes", "1"]
 
 
@@ -119,8 +119,8 @@ def uneven(agents):
     return SQUARES | {"samples": (5 + 500 / np.arange(1, agents + 1)).astype(int).tolist()}
 
 
-def own(name, kind="python", **keys):
-    return {"kind": kind, "code": f"{CODE}:{name}", **keys}
+def own(name, kind="python", file=CODE, **keys):
+    return {"kind": kind, "code": f"{file}:{name}", **keys}
 
 
 def attacked(agents, mixing, attack):
@@ -197,7 +197,12 @@ LAKE = {"kind": "q_learning", "environments": "FrozenLake-v1", "discount": 0.99}
 
 # By name: what grows, its small and its large value, and the use at that size.
 FEATURES = {
-    "a user's edge state": ("agents", 8, 10_000, lambda n: run(hubs(n), SQUARES, EDGE_STATE)),
+    "a user's edge state": (
+        "agents",
+        8,
+        10_000,
+        lambda n: run(hubs(n), SQUARES, own("RelaxedAdmm", file=PROGRAMS)),
+    ),
     "a user's problem": ("agents", 8, 10_000, lambda n: run(star(n), own("Tracker", "custom"))),
     "a user's uneven records": ("agents", 8, 500, lambda n: run(ring(n), own("Ragged", "custom"))),
     "a user's metrics": (
@@ -210,9 +215,14 @@ FEATURES = {
     ),
     "interpreted": (
         *("agents", 8, 100),
-        lambda n: run(ring(n), SQUARES, own("Gossip", step=0.01), interpret=True),
+        lambda n: run(ring(n), SQUARES, own("Dsa", file=PROGRAMS, step=0.01), interpret=True),
     ),
-    "check": ("agents", 8, 50_000, lambda n: check(hubs(n), SQUARES, own("Gossip", step=0.01))),
+    "check": (
+        "agents",
+        8,
+        50_000,
+        lambda n: check(hubs(n), SQUARES, own("Dsa", file=PROGRAMS, step=0.01)),
+    ),
     "resume, to extend": ("agents", 8, 20_000, extend),
     "load": ("agents", 8, 20_000, load),
     "many records": (

@@ -3,14 +3,6 @@
 import numpy as np
 
 
-class Gossip:
-    def publish(self, me):
-        return {"theta": me.theta}
-
-    def update(self, me, inbox):
-        return {"theta": inbox.mixed["theta"] + me.step * me.direction}
-
-
 class Tracker:
     dimension = 12
 

@@ -50,21 +50,21 @@ def work(job: Job, context: "WorkerContext") -> None:
 
     exchange = partial(make_transfers, transfers, idle)
     advance: Advance = partial(block.advance, exchange=exchange if transfers else None)
+    near = all(type(it.link) is Link for it in transfers)
+    compiled = not any(map(callable, block.stages))
     if block.counter:
         ask = partial(_ask, block.counter, context.links[COORDINATOR], worker)
         advance = partial(block.advance_meeting, ask, exchange=lambda _: exchange())
-    elif transfers and all(type(it.link) is Link for it in transfers):
-        advance = _without_python(block, transfers, idle) or advance
+    elif transfers and near and compiled:
+        advance = _without_python(block, transfers, idle)
     context.await_start()
     worker.run(advance)
 
 
-def _without_python(block: Block, transfers: list[Transfer], idle: Idle) -> Advance | None:
-    """If all stages are kernels. Python takes over only to see a long wait through."""
+def _without_python(block: Block, transfers: list[Transfer], idle: Idle) -> Advance:
+    """Python takes over only to see a long wait through."""
     from agentnet.runtime.transport import native
 
-    if any(map(callable, block.stages)):
-        return None
     (send, receive), halt = block.halves, block.arrays["halt"]
     rounds = native.rounds(send, transfers, receive, halt)
 
